@@ -1,0 +1,3 @@
+from agog.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""The agents, by name, and the driver that runs any of them."""
+
+AGENTS = {
+    "ppo": "agog.agents.ppo:PPO",
+}

@@ -1,0 +1,100 @@
+"""PPO's network: a distribution over actions, and a value."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agog.components import Components, Shape
+from agog.nets import Trunk, mlp
+
+
+class ActorCritic(nn.Module):
+    """Gives a softmax for each categorical part of the action and a Gaussian for each real part.
+
+    Its outputs lie side by side in one vector: logits, then means, then the normalised value.
+    """
+
+    unused: Tensor
+    value_scale: Tensor
+
+    def __init__(self, inputs: Shape, actions: Shape, width: int, memory: bool) -> None:
+        super().__init__()
+        self.trunk = Trunk(inputs, width)
+        self.body = mlp(width, width)
+        self.memory = nn.GRUCell(width, width) if memory else None
+        self.state_width = width if memory else 0
+        # Logits are padded to the longest choice, so that all choices are handled at once.
+        sizes = torch.tensor(actions.sizes, dtype=torch.long)
+        unused = torch.arange(max(actions.sizes, default=1)) >= sizes[:, None]
+        self.register_buffer("unused", unused * -1e4, persistent=False)
+        self.head = mlp(width, unused.numel() + actions.reals + 1)
+        self.log_deviation = nn.Parameter(torch.full((actions.reals,), -0.5))
+        self.register_buffer("value_scale", torch.tensor([0.0, 1.0]))
+        with torch.no_grad():
+            for parameter in self.head[-1].parameters():
+                parameter.mul_(0.01)
+
+    def forward(
+        self, inputs: Components, state: Tensor, restarted: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Run over a flat batch that is [time, env] like `restarted`. Returns outputs and state."""
+        hidden = self.body(self.trunk(inputs))
+        if self.memory is not None:
+            states = []
+            for row, fresh in zip(hidden.chunk(len(restarted)), restarted, strict=True):
+                state = self.memory(row, state * ~fresh[:, None])
+                states.append(state)
+            hidden = hidden + torch.cat(states)
+        return self.head(hidden).float(), state
+
+    def sample(self, outputs: Tensor, rng: np.random.Generator | None) -> Components:
+        """Draw actions, or take the likeliest if there is no `rng`. Reals are not yet clipped."""
+        values = outputs.cpu().numpy()
+        split = self.unused.numel()
+        logits = (
+            values[:, :split].reshape(len(values), *self.unused.shape) + self.unused.cpu().numpy()
+        )
+        means = values[:, split:-1].astype(np.float64)
+        if rng is not None and split:
+            logits = logits - np.log(rng.standard_exponential(logits.shape))
+        if rng is not None and means.size:
+            means += rng.standard_normal(means.shape) * self.log_deviation.exp().cpu().numpy()
+        return Components(logits.argmax(2).astype(np.int32), means)
+
+    def judge(
+        self, outputs: Tensor, choices: Tensor, amounts: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the actions' log probability, and the entropies of choices and of amounts."""
+        split = self.unused.numel()
+        log_probability = choice_entropy = amount_entropy = outputs.new_zeros(())
+        if split:
+            logs = (outputs[:, :split].unflatten(1, self.unused.shape) + self.unused).log_softmax(2)
+            log_probability = logs.gather(2, choices[..., None]).sum((1, 2))
+            choice_entropy = -(logs.exp() * logs).sum((1, 2))
+        if amounts.shape[1]:
+            scores = (amounts - outputs[:, split:-1]) / self.log_deviation.exp()
+            log_probability = log_probability - (scores.square() / 2 + self.log_deviation).sum(1)
+            amount_entropy = (self.log_deviation + math.log(2 * math.pi * math.e) / 2).sum()
+        return log_probability, choice_entropy, amount_entropy
+
+    def value(self, outputs: Tensor) -> Tensor:
+        """The value, in the reward's units."""
+        return self.value_scale[0] + self.value_scale[1] * outputs[:, -1]
+
+    @torch.no_grad()
+    def normalise_returns(self, returns: Tensor, rate: float) -> Tensor:
+        """Move the value's scale towards these returns without moving any value (Pop-Art)."""
+        mean, deviation = self.value_scale.tolist()
+        new_mean = mean + rate * (returns.mean().item() - mean)
+        variance = deviation**2 + rate * (
+            (returns - new_mean).square().mean().item() - deviation**2
+        )
+        new_deviation = max(math.sqrt(max(variance, 0)), 1e-4 * abs(new_mean), 1e-6)
+        weight, bias = self.head[-1].parameters()
+        if rate < 1:  # the first scale is arbitrary, and so are the values under it
+            weight[-1] *= deviation / new_deviation
+            bias[-1] = (deviation * bias[-1] + mean - new_mean) / new_deviation
+        self.value_scale.copy_(torch.tensor([new_mean, new_deviation]))
+        return (returns - new_mean) / new_deviation

@@ -1,0 +1,67 @@
+"""The environments as an agent meets them: typed, recorded and scored."""
+
+from collections.abc import Callable
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from agog.components import Components
+from agog.curiosity import Curiosity
+from agog.envs.episodes import Episode, Scoreboard
+from agog.recorder import Recorder
+from agog.spaces import Layout, check_finite
+from agog.transitions import Transitions
+
+
+class Arena:
+    """Steps a next-step vector environment.
+
+    After an episode's last step an env takes one filler step, which ignores its action. So an
+    agent sees each final observation, and then the new episode's first, marked `restarted`.
+
+    Attributes:
+        obs: What each env shows now.
+        reward: What each env's last step paid.
+        restarted: Where `obs` is the first of an episode.
+        steps: The transitions made so far, fillers aside.
+        ended: The episodes that the last step ended.
+        should_stop: Asked through `stopping`.
+    """
+
+    curiosity: Curiosity  # set by whoever trains here; evaluation has none
+
+    def __init__(
+        self, envs: VectorEnv, layouts: tuple[Layout, Layout], scoreboard: Scoreboard, seed: int
+    ) -> None:
+        self.envs, self.num_envs, self.scoreboard = envs, envs.num_envs, scoreboard
+        self.observations, self.actions = layouts
+        self.recorder = Recorder(envs)
+        self.steps = 0
+        self.ended: list[Episode] = []
+        self.should_stop: Callable[[], bool] = lambda: False
+        obs, _ = envs.reset(seed=seed)
+        self.recorder.reset(obs)
+        self.obs = self.observations.split(obs, (self.num_envs,))
+        self.reward = np.zeros(self.num_envs)
+        self.restarted = np.ones(self.num_envs, bool)
+
+    @property
+    def stopping(self) -> bool:
+        return self.should_stop()
+
+    def step(self, action: Components) -> Transitions:
+        """Step every env. Returns the recorded row."""
+        actions = self.actions.join(action)
+        obs, reward, terminated, truncated, info = self.envs.step(actions)
+        row = self.recorder.step(actions, obs, reward, terminated, truncated)
+        self.obs = self.observations.split(obs, (self.num_envs,))
+        self.reward, self.restarted = row.reward[0], ~row.valid[0]
+        check_finite(self.reward, (self.num_envs,), "reward")
+        self.steps += int(np.count_nonzero(row.valid))
+        self.ended = self.scoreboard.add(row, info)
+        return row
+
+    def collect(self) -> tuple[Transitions, np.ndarray]:
+        """Return the steps since the last call, and their bonus. The driver calls `learn`."""
+        steps = self.recorder.take()
+        return steps, self.curiosity.observe(steps, learn=False)

@@ -1,0 +1,80 @@
+"""What the driver asks of an agent, and what a trained one offers its user."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from agog.agents.arena import Arena
+from agog.checkpoint import Stateful
+from agog.components import Components
+from agog.errors import AgogError
+from agog.spaces import Layout
+from agog.transitions import map_leaves, to_numpy
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the driver gives an agent. Draw every random number from `rng`."""
+
+    observations: Layout
+    actions: Layout
+    settings: Any
+    rng: np.random.Generator
+    device: torch.device
+
+
+class Policy:
+    """A trained agent. Call it with each observation, and `reset` it before each episode."""
+
+    needs_reward = False
+
+    def __init__(self, setup: Setup, num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
+        self.observations, self.actions = setup.observations, setup.actions
+        self.num_envs, self.rng, self.greedy = num_envs, rng, greedy
+        self.reset()
+
+    def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
+        """Choose each env's action. `reward` is the last step's; `restarted` marks new episodes."""
+        raise NotImplementedError
+
+    def reset(self) -> None:
+        """Forget the last episode."""
+        self._restarted = True
+
+    def __call__(self, obs: Any, reward: float | None = None) -> Any:
+        """Return the action for one env's observation. `reward` is that of the last step."""
+        if reward is None and self.needs_reward and not self._restarted:
+            raise AgogError("this policy was trained to see its rewards: call policy(obs, reward)")
+        seen = self.observations.split(obs, ())[None]
+        action = self.decide(seen, np.array([float(reward or 0)]), np.array([self._restarted]))
+        self._restarted = False
+        return map_leaves(lambda values: to_numpy(values)[0], self.actions.join(action))
+
+
+class Agent(Stateful):
+    """A learner. `Settings` is a dataclass of what users may set, with a field `num_envs`."""
+
+    Settings: ClassVar[type]
+    saved: ClassVar[tuple[str, ...]] = ("rng",)
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.settings, self.rng = setup, setup.settings, setup.rng
+
+    @classmethod
+    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
+        """Return the settings that follow from the spaces. Raise if they cannot be served."""
+        return {}
+
+    def advance(self, arena: Arena) -> dict[str, float]:
+        """Act for a while and learn from it, ending with `arena.collect()`. Returns figures to log.
+
+        Stop stepping as soon as `arena.stopping` is true.
+        """
+        raise NotImplementedError
+
+    def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Policy:
+        """Return a policy that acts as this agent does, with episodes of its own."""
+        raise NotImplementedError

@@ -1,0 +1,197 @@
+"""The one run driver: stopping, metrics, checkpoints and resuming, for every agent."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from agog.agents import AGENTS
+from agog.agents.arena import Arena
+from agog.agents.base import Setup
+from agog.agents.plan import Limits, Plan
+from agog.curiosity import Curiosity, reward_class
+from agog.envs.episodes import Scoreboard
+from agog.errors import AgogError
+from agog.nets import checked_device
+from agog.runs import RunFolder
+from agog.settings import configure, resolve
+from agog.spaces import Layout
+
+CHECKPOINT_SECONDS = 5.0  # at least, and long enough that saving takes 1% of the time
+
+Watcher = Callable[[Plan, Mapping[str, Any]], None]
+
+
+def train(
+    plan: Plan, out: str | os.PathLike | None = None, watch: Watcher | None = None
+) -> dict[str, Any]:
+    """Train in a new folder, by default under runs/. Returns the summary.
+
+    `watch` is called with the plan and each row of metrics.
+    """
+    if out is not None:
+        RunFolder(out).check_unused()
+    with ExitStack() as stack:
+        run = Run(plan, stack)
+        name = f"{plan.task.env}-{plan.reward}-{plan.seed}"
+        folder = RunFolder.named(name) if out is None else RunFolder(out)
+        stack.callback(folder.release)
+        folder.claim()
+        return run.drive(folder, watch)
+
+
+def resume(
+    path: str | os.PathLike,
+    limits: Limits | None = None,
+    watch: Watcher | None = None,
+    **changes: Any,
+) -> dict[str, Any]:
+    """Go on from a folder's last checkpoint. `limits` replace the old; `changes` are the plan's."""
+    folder = RunFolder(path)
+    plan = Plan.from_json(folder.read_settings())
+    plan = replace(plan, limits=limits or plan.limits, **changes)
+    with ExitStack() as stack:
+        folder.lock()
+        stack.callback(folder.release)
+        run = Run(plan, stack, folder.load() if folder.has_checkpoint() else None)
+        folder.rewind_metrics(run.arena.steps)
+        return run.drive(folder, watch)
+
+
+def derived_seed(*entropy: int) -> int:
+    """Back ends give env i the seed plus i, so neighbouring seeds must land far apart."""
+    return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 2)
+
+
+def check_same_spaces(layouts: tuple[Layout, Layout], state: Mapping[str, Any]) -> None:
+    """Raise if the environment's spaces are not those that a checkpoint was trained on."""
+    for name, layout in zip(("observations", "actions"), layouts, strict=True):
+        trained = Layout.from_description(state["curiosity"][name])
+        if layout != trained:
+            raise AgogError(
+                f"the run was trained on other {name} ({trained}) than these ({layout})"
+            )
+
+
+class Run:
+    """Everything that a plan builds. Its mistakes surface here, before a file is written."""
+
+    def __init__(
+        self, plan: Plan, stack: ExitStack, state: Mapping[str, Any] | None = None
+    ) -> None:
+        self.started = time.perf_counter()
+        torch.set_num_threads(plan.threads)
+        task, device = plan.task, checked_device(plan.device)
+        kind = resolve("agent", plan.agent, AGENTS)
+        chosen, options = plan.split_overrides(kind.Settings, reward_class(plan.reward).Settings)
+        num_envs = configure(kind.Settings, chosen).num_envs
+        scoreboard = Scoreboard(num_envs, plan.success, task.spec().reward_threshold)
+        backend = task.backend(plan.backend)
+
+        # A simulator cannot be restored, so each resume plays fresh episodes.
+        env_seed = derived_seed(plan.seed, 0, state["steps"] if state else 0)
+        envs = stack.enter_context(closing(task.make_vector(num_envs, env_seed, backend)))
+        layouts = task.layouts(envs)
+        defaults = kind.defaults(*layouts, curious=plan.reward != "none")
+        settings = configure(kind.Settings, {**defaults, **chosen})
+        rng = np.random.default_rng([plan.seed, 1])
+        self.agent = kind(Setup(*layouts, settings, rng, device))
+        self.arena = Arena(envs, layouts, scoreboard, env_seed)
+        self.plan = replace(plan, backend=backend, overrides={**plan.overrides, **asdict(settings)})
+        self.seconds, self.interrupted = 0.0, False
+        if state is None:
+            seed = derived_seed(plan.seed, 2)
+            self.arena.curiosity = Curiosity(
+                *layouts, num_envs, reward=plan.reward, seed=seed, device=device, **options
+            )
+        else:
+            check_same_spaces(layouts, state)
+            self.arena.curiosity = Curiosity.from_state(
+                state["curiosity"], num_envs, device, plan.reward
+            )
+            self.agent.restore(state["agent"])
+            scoreboard.restore(state["scoreboard"])
+            self.arena.steps, self.seconds = state["steps"], state["seconds"]
+
+    @property
+    def solved(self) -> bool:
+        wanted = self.plan.limits.until_success
+        return wanted is not None and self.arena.scoreboard.reached(wanted)
+
+    def drive(self, folder: RunFolder, watch: Watcher | None) -> dict[str, Any]:
+        """Train until a limit is reached or a signal comes, and leave a checkpoint."""
+        plan, arena = self.plan, self.arena
+        max_steps = plan.limits.max_steps
+        deadline = self.started + 60 * (plan.limits.minutes or np.inf)
+        arena.should_stop = lambda: (
+            self.interrupted
+            or arena.steps >= max_steps
+            or time.perf_counter() > deadline
+            or self.solved
+        )
+        with self._stopping_on_signals():
+            folder.write_settings(asdict(plan))
+            origin = time.perf_counter() - self.seconds
+            save_at = 0.0
+            while not arena.stopping:
+                figures = self.agent.advance(arena)
+                arena.curiosity.learn()
+                now = time.perf_counter()
+                self.seconds = now - origin
+                row = {**self._progress(), **figures, **arena.curiosity.diagnostics}
+                folder.log(row)
+                if watch is not None:
+                    watch(plan, row)
+                if now >= save_at and not arena.stopping:
+                    folder.save(self._state())
+                    save_at = now + max(CHECKPOINT_SECONDS, 100 * (time.perf_counter() - now))
+            folder.save(self._state())
+        return {
+            "env": plan.task.env,
+            "reward": plan.reward,
+            "seed": plan.seed,
+            "backend": plan.backend,
+            **self._progress(),
+            "seconds": time.perf_counter() - self.started,
+            "training_seconds": self.seconds,
+            "success_rule": arena.scoreboard.rule,
+            "solved": self.solved,
+            "interrupted": self.interrupted,
+            "run": str(folder.path),
+        }
+
+    def _progress(self) -> dict[str, Any]:
+        board = self.arena.scoreboard
+        counts = {"steps": self.arena.steps, "seconds": self.seconds, "episodes": board.episodes}
+        return counts | board.recent()
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "steps": self.arena.steps,
+            "seconds": self.seconds,
+            "scoreboard": self.arena.scoreboard.state(),
+            "agent": self.agent.state(),
+            "curiosity": self.arena.curiosity.state(),
+        }
+
+    @contextmanager
+    def _stopping_on_signals(self) -> Iterator[None]:
+        """Ctrl-C or SIGTERM ends the run after this step. A second one ends it at once."""
+
+        def stop(*_: object) -> None:
+            if self.interrupted:
+                raise KeyboardInterrupt
+            self.interrupted = True
+
+        with ExitStack() as handlers:
+            if threading.current_thread() is threading.main_thread():
+                for number in (signal.SIGINT, signal.SIGTERM):
+                    handlers.callback(signal.signal, number, signal.signal(number, stop))
+            yield

@@ -1,0 +1,219 @@
+"""Proximal policy optimisation (Schulman et al., 2017), for every action space."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from agog.agents.actor_critic import ActorCritic
+from agog.agents.arena import Arena
+from agog.agents.base import Agent, Policy, Setup
+from agog.agents.senses import Senses
+from agog.components import Components
+from agog.errors import AgogError
+from agog.nets import Adam, fast_precision, seeded
+from agog.recall import Grain
+from agog.settings import setting
+from agog.spaces import Layout
+from agog.transitions import Transitions
+
+SEQUENCE = 16  # with memory, gradients go back this many steps
+
+
+@dataclass(frozen=True)
+class Settings:
+    num_envs: int = setting(32, low=1)
+    rollout: int = setting(128, low=1)
+    epochs: int = setting(3, low=1)
+    minibatches: int = setting(8, low=1)
+    learning_rate: float = 1e-3
+    discount: float = setting(0.99, high=1)
+    gae_lambda: float = setting(0.95, high=1)
+    clip: float = 0.2
+    value_weight: float = 0.5
+    entropy: float = 0.04  # for categorical actions
+    real_entropy: float = 0.003
+    max_gradient_norm: float = setting(0.5, low=1e-9)
+    width: int = setting(128, low=2)
+    memory: bool = False
+    last_actions: int = 4
+    last_rewards: int = 0
+    see_compressor: bool = True
+
+
+class Decision(NamedTuple):
+    """What went into one step's actions, and what came out."""
+
+    inputs: Components
+    state: Tensor
+    restarted: Tensor
+    outputs: Tensor
+    action: Components
+
+
+class Actor(Policy):
+    """Runs PPO's network on a batch of envs."""
+
+    def __init__(self, agent: "PPO", num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
+        super().__init__(agent.setup, num_envs, rng, greedy)
+        self.network, self.device = agent.network, agent.setup.device
+        self.senses = agent.new_senses(num_envs)
+        self.needs_reward = agent.settings.last_rewards > 0
+        self.state = torch.zeros(num_envs, self.network.state_width, device=self.device)
+        # The network's actions lie from -1 to 1 where the space has bounds.
+        self.low, self.high = self.actions.bounds
+        bounded = self.high - self.low < 1e30
+        low, high = np.where(bounded, self.low, -1), np.where(bounded, self.high, 1)
+        self.centre, self.reach = (high + low) / 2, (high - low) / 2
+
+    def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
+        return self.carry_out(self.think(obs, reward, restarted))
+
+    @torch.no_grad()
+    def think(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Decision:
+        inputs, state = self.senses.read(obs, reward, restarted), self.state
+        fresh = torch.as_tensor(restarted[None], device=self.device)
+        outputs, self.state = self.network(inputs, state, fresh)
+        action = self.network.sample(outputs, None if self.greedy else self.rng)
+        return Decision(inputs, state, fresh, outputs, action)
+
+    def carry_out(self, decision: Decision) -> Components:
+        """Return the decision's action in the space's own units."""
+        action = decision.action
+        if action.reals.size:
+            reals = np.clip(self.centre + self.reach * action.reals, self.low, self.high)
+            action = Components(action.categories, reals)
+        self.senses.action = action
+        return action
+
+
+class PPO(Agent):
+    """Maximises the task's reward plus the bonus."""
+
+    Settings = Settings
+    saved = ("network", "optimiser", "grain", "updates")
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        settings = self.settings
+        if settings.memory and settings.rollout % SEQUENCE:
+            raise AgogError(f"with memory, rollout must be a multiple of {SEQUENCE}")
+        self.grain = Grain(setup.observations.shape)
+        inputs = setup.observations.shape + self.new_senses(1).shape
+        with seeded(self.rng):
+            self.network = ActorCritic(inputs, setup.actions.shape, settings.width, settings.memory)
+        self.network.to(setup.device)
+        self.optimiser = Adam(
+            self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
+        )
+        self.actor = self.policy(settings.num_envs, self.rng)
+        self.upcoming: Decision | None = None
+        self.updates = 0
+
+    @classmethod
+    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
+        return {"see_compressor": curious}
+
+    def new_senses(self, num_envs: int) -> Senses:
+        settings = self.settings
+        grain = self.grain if settings.see_compressor else None
+        shape = self.setup.actions.shape
+        return Senses(shape, num_envs, settings.last_actions, settings.last_rewards, grain)
+
+    def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Actor:
+        return Actor(self, num_envs, rng, greedy)
+
+    def advance(self, arena: Arena) -> dict[str, float]:
+        self.grain.restore(arena.curiosity.grain.state())
+        decisions = [self.upcoming or self.actor.think(arena.obs, arena.reward, arena.restarted)]
+        for _ in range(self.settings.rollout):
+            arena.step(self.actor.carry_out(decisions[-1]))
+            decisions.append(self.actor.think(arena.obs, arena.reward, arena.restarted))
+            if arena.stopping:
+                break
+        self.upcoming = decisions[-1]
+        steps, bonus = arena.collect()
+        figures = {"bonus": float(bonus.mean()), "task_reward": float(steps.reward.mean())}
+        if len(bonus) < self.settings.rollout or not steps.valid.any():
+            return figures
+        return figures | self._learn(decisions, steps, steps.reward + bonus)
+
+    def _learn(
+        self, decisions: list[Decision], steps: Transitions, rewards: np.ndarray
+    ) -> dict[str, float]:
+        network, settings, device = self.network, self.settings, self.setup.device
+        envs = settings.num_envs
+        outputs = torch.cat([decision.outputs for decision in decisions])
+        values = network.value(outputs).cpu().numpy().reshape(-1, envs)
+        gains = advantages(rewards, values, steps, settings.discount, settings.gae_lambda)
+
+        decisions = decisions[:-1]
+        inputs = Components.concatenate([decision.inputs for decision in decisions])
+        actions = Components.concatenate([decision.action for decision in decisions])
+        states = torch.cat([decision.state for decision in decisions])
+        restarted = torch.cat([decision.restarted for decision in decisions]).flatten()
+        choices = torch.as_tensor(actions.categories, dtype=torch.long, device=device)
+        amounts = torch.as_tensor(actions.reals, dtype=torch.float32, device=device)
+        with torch.no_grad():
+            old_log_probability, entropy, real_entropy = network.judge(
+                outputs[:-envs], choices, amounts
+            )
+
+        def flat(array: np.ndarray) -> Tensor:
+            return torch.as_tensor(array.ravel(), dtype=torch.float32, device=device)
+
+        self.updates += 1
+        returns = network.normalise_returns(flat(gains + values[:-1]), max(0.1, 1 / self.updates))
+        gains = (gains - gains[steps.valid].mean()) / (gains[steps.valid].std() + 1e-8)
+        targets = torch.stack([old_log_probability, flat(gains), returns, flat(steps.valid)])
+
+        # A minibatch is made of sequences, [time, sequence]; without memory each is one step long.
+        length = SEQUENCE if settings.memory else 1
+        sequences = (
+            np.arange(gains.size).reshape(-1, length, envs).transpose(1, 0, 2).reshape(length, -1)
+        )
+        batches = min(settings.minibatches, sequences.shape[1])
+        for _ in range(settings.epochs):
+            for picked in np.array_split(self.rng.permutation(sequences.shape[1]), batches):
+                rows = sequences[:, picked].ravel()
+                index = torch.as_tensor(rows, device=device)
+                state = states.index_select(0, index[: len(picked)])
+                with fast_precision(device):
+                    fresh, _ = network(inputs[rows], state, restarted[index].view(length, -1))
+                batch = choices.index_select(0, index), amounts.index_select(0, index)
+                self.optimiser.minimise(self._loss(fresh, *batch, targets.index_select(1, index)))
+        # Last, so that the inputs were scaled alike when acting and when learning.
+        network.trunk.adapt(inputs)
+        return {"entropy": (entropy + real_entropy).mean().item()}
+
+    def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:
+        settings = self.settings
+        old_log_probability, gains, returns, valid = targets
+        log_probability, entropy, real_entropy = self.network.judge(outputs, choices, amounts)
+        ratio = (log_probability - old_log_probability).clamp(max=10).exp()
+        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+        objective = (
+            torch.minimum(ratio * gains, clipped * gains)
+            + settings.entropy * entropy
+            + settings.real_entropy * real_entropy
+            - settings.value_weight * (outputs[:, -1] - returns).square()
+        )
+        return -(objective * valid).mean()
+
+
+def advantages(
+    rewards: np.ndarray, values: np.ndarray, steps: Transitions, discount: float, gae_lambda: float
+) -> np.ndarray:
+    """Generalised advantage estimates, [time, env], from values at [time + 1, env].
+
+    The row after an episode's end is a filler that shows the final observation, so a truncated
+    episode is bootstrapped from the right value, and the filler's zero ends the sum.
+    """
+    errors = (rewards + discount * values[1:] * ~steps.terminated - values[:-1]) * steps.valid
+    carried = discount * gae_lambda * steps.valid
+    for time in reversed(range(len(errors) - 1)):
+        errors[time] += carried[time] * errors[time + 1]
+    return errors

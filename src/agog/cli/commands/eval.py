@@ -1,0 +1,28 @@
+"""`agog eval`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from agog.cli.commands.train import Success
+from agog.cli.output import AsJson, Seed, quiet_stdout, show
+
+
+def command(
+    run: Annotated[Path, Argument(help="A run's folder.")],
+    episodes: Annotated[int, Option(help="How many episodes to play.")] = 100,
+    seed: Seed = 0,
+    greedy: Annotated[bool, Option("--greedy", help="Always take the likeliest action.")] = False,
+    success: Success = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a trained agent on fresh episodes of the reference environment."""
+    with quiet_stdout():
+        import torch
+
+        from agog.agents import evaluation
+
+        torch.set_num_threads(1)  # the batches are too small to share out
+        result = evaluation.evaluate(run, episodes, seed, greedy, success)
+    show(result, as_json)

@@ -1,0 +1,108 @@
+"""`agog train`."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from agog.cli.output import AsJson, quiet_stdout, show
+from agog.errors import AgogError
+
+Success = Annotated[
+    str | None, Option(help="What counts as success: 'terminated', or a return to reach.")
+]
+
+
+def command(
+    env: Annotated[str | None, Argument(help="A registered id, or module:Id.")] = None,
+    reward: Annotated[str | None, Option(help="The bonus. [default: wonder]")] = None,
+    agent: Annotated[str | None, Option(help="The learner. [default: ppo]")] = None,
+    noise: Annotated[str | None, Option(help="Add noise: static or remote.")] = None,
+    seed: Annotated[int | None, Option(help="Seeds every random choice. [default: 0]")] = None,
+    threads: Annotated[int | None, Option(help="CPU threads to use. [default: 1]")] = None,
+    steps: Annotated[
+        int | None, Option(help="Stop at this total. [default: 1M if no limit is given]")
+    ] = None,
+    minutes: Annotated[float | None, Option(help="Stop after this long.")] = None,
+    until_success: Annotated[
+        float | None, Option(help="Stop at this rate of success over 100 episodes.")
+    ] = None,
+    success: Success = None,
+    out: Annotated[Path | None, Option(help="The run's folder. [default: under runs/]")] = None,
+    resume: Annotated[Path | None, Option(help="Go on with the run in this folder.")] = None,
+    env_kwargs: Annotated[str | None, Option(help="A JSON object for the environment.")] = None,
+    keys: Annotated[
+        str | None, Option(help="Observation keys to use, with commas between.")
+    ] = None,
+    overrides: Annotated[
+        list[str] | None, Option("--set", help="Override a setting: name=value. Repeatable.")
+    ] = None,
+    backend: Annotated[str | None, Option(help="auto, gymnasium or envpool.")] = None,
+    device: Annotated[str | None, Option(help="Where networks run. [default: cpu]")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Train an agent on an environment, with a bonus for curiosity."""
+    started = time.perf_counter()
+    task = _given(noise=noise, env_kwargs=_env_kwargs(env_kwargs), keys=keys and keys.split(","))
+    fixed = _given(
+        reward=reward, agent=agent, seed=seed, success=success, overrides=_set(overrides)
+    )
+    machine = _given(threads=threads, backend=backend, device=device)
+    limits = _given(steps=steps, minutes=minutes, until_success=until_success)
+    if resume is None and env is None:
+        raise AgogError("name an environment, such as MiniGrid-DoorKey-8x8-v0, or give --resume")
+    if resume is not None and (clashes := {**_given(env=env, out=out), **task, **fixed}):
+        raise AgogError(f"--resume keeps the run's own settings; leave out: {', '.join(clashes)}")
+
+    with quiet_stdout():
+        from agog.agents import driver
+        from agog.agents.plan import Limits, Plan
+        from agog.cli.progress import TrainingBar
+        from agog.envs.task import Task
+
+        with TrainingBar() as bar:
+            if resume is not None:
+                new_limits = Limits(**limits) if limits else None
+                summary = driver.resume(resume, new_limits, bar.watch, **machine)
+            else:
+                plan = Plan(Task(str(env), **task), Limits(**limits), **fixed, **machine)
+                summary = driver.train(plan, out, bar.watch)
+    show(summary | {"seconds": time.perf_counter() - started}, as_json)
+    if summary["interrupted"]:
+        raise Exit(130)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _env_kwargs(text: str | None) -> dict[str, Any] | None:
+    try:
+        kwargs = None if text is None else json.loads(text)
+    except ValueError as error:
+        raise AgogError(f"--env-kwargs is not valid JSON: {error}") from error
+    if text is not None and not isinstance(kwargs, dict):
+        raise AgogError("--env-kwargs must be a JSON object, such as '{\"size\": 8}'")
+    return kwargs
+
+
+def _set(assignments: list[str] | None) -> dict[str, Any] | None:
+    values = {}
+    for assignment in assignments or ():
+        name, equals, text = assignment.partition("=")
+        if not equals:
+            raise AgogError(f"--set takes name=value, not {assignment!r}")
+        try:
+            values[name] = json.loads(text.lower())
+        except ValueError:
+            values[name] = _number_or_text(text)
+    return values or None
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

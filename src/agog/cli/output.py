@@ -1,0 +1,47 @@
+"""How every command prints: results to standard output, and all else to standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Seed = Annotated[int, typer.Option(help="Seeds every random choice.")]
+
+
+@contextmanager
+def quiet_stdout() -> Iterator[None]:
+    """Send what users' code and C libraries print to standard error."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)
+
+
+def show(result: Mapping[str, Any], as_json: bool) -> None:
+    """Print a result as JSON, or as one line for each key."""
+    if as_json:
+        print(json.dumps(result))
+        return
+    width = max(map(len, result))
+    for key, value in result.items():
+        print(f"{key.replace('_', ' '):{width}}  {readable(value)}")
+
+
+def readable(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return "-" if value is None else str(value)

@@ -1,0 +1,47 @@
+"""The progress bar of `agog train`."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from agog.agents.plan import Plan
+from agog.cli.output import readable
+
+LOG_SECONDS = 10  # between lines, where standard error is not a terminal
+
+
+class TrainingBar(Progress):
+    """Shows success, return and steps/s on standard error."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        super().__init__(
+            BarColumn(16),
+            TextColumn("{task.description}", markup=False),
+            TimeElapsedColumn(),
+            console=console,
+            auto_refresh=False,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self.bar = self.add_task("starting", total=None)
+        self.shown: Mapping[str, Any] | None = None
+
+    def watch(self, plan: Plan, row: Mapping[str, Any]) -> None:
+        self.shown = self.shown or row
+        elapsed = row["seconds"] - self.shown["seconds"]
+        if elapsed < (LOG_SECONDS if self.disable else 0.25):
+            return
+        success = "-" if row["success"] is None else f"{row['success']:.0%}"
+        text = (
+            f"{row['steps']:,} steps  success {success}  return {readable(row['return'])}  "
+            f"{(row['steps'] - self.shown['steps']) / elapsed:,.0f} steps/s"
+        )
+        self.shown = row
+        if self.disable:
+            self.console.out(text)
+        total = plan.limits.max_steps if math.isfinite(plan.limits.max_steps) else None
+        self.update(self.bar, description=text, completed=row["steps"], total=total, refresh=True)

@@ -1,0 +1,130 @@
+"""Observations and actions as typed components. Nothing above this asks about spaces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+POOLED_VALUES = 1024  # an image is averaged down to about this many values
+
+
+@dataclass(frozen=True)
+class Shape:
+    """How many components there are of each kind.
+
+    Attributes:
+        sizes: The number of values of each categorical component.
+        reals: The number of real components.
+        images: (channels, height, width) of each image.
+    """
+
+    sizes: tuple[int, ...] = ()
+    reals: int = 0
+    images: tuple[tuple[int, int, int], ...] = ()
+
+    def __add__(self, other: "Shape") -> "Shape":
+        return Shape(self.sizes + other.sizes, self.reals + other.reals, self.images + other.images)
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where each categorical component begins in a one-hot vector; last, its length."""
+        return np.cumsum((0, *self.sizes), dtype=np.int32)
+
+    @property
+    def width(self) -> int:
+        """The number of categories and reals. A mask over components has this length."""
+        return len(self.sizes) + self.reals
+
+    def pooled(self) -> "Shape":
+        """The shape of `Components.pooled`."""
+        cells = sum(int(np.prod(pooled_shape(image))) for image in self.images)
+        return Shape(self.sizes, self.reals + cells)
+
+
+@dataclass(slots=True)
+class Components:
+    """A batch of observations or actions, with any leading axes.
+
+    Attributes:
+        categories: int32 [..., components], counted from 0.
+        reals: float64 [..., components], as given.
+        images: Each uint8 [..., channels, height, width].
+    """
+
+    categories: np.ndarray
+    reals: np.ndarray
+    images: tuple[np.ndarray, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.categories)
+
+    def __getitem__(self, index: Any) -> "Components":
+        """Index the leading axes."""
+        images = tuple(image[index] for image in self.images)
+        return Components(self.categories[index], self.reals[index], images)
+
+    def beside(self, other: "Components") -> "Components":
+        """Both sets of components as one, with the shape `self's + other's`."""
+        return Components(
+            np.concatenate([self.categories, other.categories], -1),
+            np.concatenate([self.reals, other.reals], -1),
+            self.images + other.images,
+        )
+
+    def flat(self) -> "Components":
+        """Merge the leading axes into one."""
+        rows = int(np.prod(self.categories.shape[:-1]))
+        return Components(
+            self.categories.reshape(rows, self.categories.shape[-1]),
+            self.reals.reshape(rows, self.reals.shape[-1]),
+            tuple(image.reshape(rows, *image.shape[-3:]) for image in self.images),
+        )
+
+    def pooled(self) -> "Components":
+        """Replace each image by the brightness, from 0 to 1, of a coarse grid of its cells."""
+        if not self.images:
+            return self
+        reals = [self.reals]
+        for image in self.flat().images:
+            cells = np.zeros((len(image), *pooled_shape(image.shape[1:])))
+            _average_cells(np.ascontiguousarray(image), _cell_side(image.shape[1:]), cells)
+            reals.append(cells.reshape(*self.reals.shape[:-1], np.prod(cells.shape[1:])))
+        return Components(self.categories, np.concatenate(reals, -1))
+
+    @staticmethod
+    def concatenate(blocks: Sequence["Components"]) -> "Components":
+        """Join along the first axis."""
+        return Components(
+            np.concatenate([block.categories for block in blocks]),
+            np.concatenate([block.reals for block in blocks]),
+            tuple(map(np.concatenate, zip(*(block.images for block in blocks), strict=True))),
+        )
+
+
+def _cell_side(image: Sequence[int]) -> int:
+    return int(np.ceil(np.sqrt(np.prod(image) / POOLED_VALUES)))
+
+
+def pooled_shape(image: Sequence[int]) -> tuple[int, int, int]:
+    """The (channels, rows, columns) of cells that an image of this shape is pooled to."""
+    side = _cell_side(image)
+    return image[0], -(-image[1] // side), -(-image[2] // side)
+
+
+@njit(cache=True, nogil=True)
+def _average_cells(images: np.ndarray, side: int, cells: np.ndarray) -> None:
+    height, width = images.shape[2:]
+    sums = np.empty(width, np.int32)
+    for image, channel, row in np.ndindex(cells.shape[:3]):
+        sums[:] = 0
+        for y in range(row * side, min(height, (row + 1) * side)):
+            line = images[image, channel, y]
+            for x in range(width):
+                sums[x] += line[x]
+        for column in range(cells.shape[3]):
+            total = 0
+            for x in range(column * side, min(width, (column + 1) * side)):
+                total += sums[x]
+            cells[image, channel, row, column] = total / (255 * side * side)

@@ -1,0 +1,259 @@
+"""The engine: checks input, scores it, scales the pay, learns when due, and saves."""
+
+import os
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import Space
+
+from agog import checkpoint
+from agog.checkpoint import Stateful, capture, restored
+from agog.components import Components
+from agog.errors import AgogError, unknown
+from agog.nets import checked_device
+from agog.recall import Grain, Recall
+from agog.rewards import REWARDS
+from agog.rewards.base import Context, Reward
+from agog.rewards.scale import Scale
+from agog.settings import checked, configure, resolve
+from agog.spaces import Layout
+from agog.steps import Steps
+from agog.transitions import Transitions
+
+FORMAT = "curiosity engine", 1
+MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
+OPTIONS = ("reward", "weight", "normalize", "learn_every", "keys", "channels", "newest_frame")
+
+
+class Curiosity(Stateful):
+    """Pays a bonus for transitions, and learns from them. It never steps an environment.
+
+    Args:
+        observation_space: One env's observation space.
+        action_space: One env's action space.
+        num_envs: The length of the env axis of the transitions.
+        reward: A reward's name, or the user's own subclass of `Reward`.
+        weight: Multiplies the bonus. By default it follows the size of the task's reward.
+        normalize: Divide the raw pay by its usual size. With `weight=1`, False gives the raw pay.
+        seed: Seeds the engine's private random generator.
+        device: Where the networks run.
+        learn_every: Transitions between updates. By default the reward chooses.
+        keys: The parts of a Dict or Tuple observation to use, as dotted names.
+        channels: "first" or "last", where an image's shape does not tell.
+        newest_frame: Images are stacks of frames; use only the newest.
+        settings: The reward's own settings.
+
+    Attributes:
+        diagnostics: Figures from the latest update.
+    """
+
+    saved = ("rng", "reward", "scale", "grain", "transitions", "diagnostics")
+
+    def __init__(
+        self,
+        observation_space: Space | Layout,
+        action_space: Space | Layout,
+        num_envs: int = 1,
+        *,
+        reward: str | type[Reward] = "wonder",
+        weight: float | None = None,
+        normalize: bool = True,
+        seed: int = 0,
+        device: str | torch.device = "cpu",
+        learn_every: int | None = None,
+        keys: Sequence[str] | None = None,
+        channels: str | None = None,
+        newest_frame: bool = False,
+        **settings: Any,
+    ) -> None:
+        if not isinstance(observation_space, Layout):
+            observation_space = Layout.of_observations(
+                observation_space, keys, channels, newest_frame
+            )
+        if not isinstance(action_space, Layout):
+            action_space = Layout.of_actions(action_space)
+        self.observations, self.actions = observation_space, action_space
+        self.num_envs = checked("num_envs", num_envs, int, low=1)
+        self.weight = None if weight is None else checked("weight", weight, float, low=-np.inf)
+        self.normalize = checked("normalize", normalize, bool)
+        self.device = checked_device(device)
+        self.rng = np.random.default_rng(checked("seed", seed, int))
+
+        kind = reward_class(reward)
+        self.reward_name = reward if isinstance(reward, str) else kind.__qualname__
+        known = [entry.name for entry in fields(kind.Settings)]
+        for name in settings.keys() - known:
+            raise unknown("option", name, [*OPTIONS, "seed", "device", *known])
+        self.settings: Any = configure(kind.Settings, settings)
+        self.reward = kind(
+            Context(
+                self.observations.shape, self.actions.shape, self.settings, self.rng, self.device
+            )
+        )
+        self._learn_every = learn_every
+        if learn_every is None:
+            learn_every = max(self.reward.learn_every, MIN_ROWS * self.num_envs)
+        self.learn_every = checked("learn_every", learn_every, int, low=1)
+
+        self.scale = Scale()
+        self.grain = Grain(self.observations.shape)
+        self.transitions = 0
+        self.diagnostics: dict[str, float] = {}
+        self.recall = Recall(self.actions.shape, self.num_envs)
+        self.memory = self.reward.new_memory(self.num_envs)
+        self._pending: list[tuple[Steps, np.ndarray]] = []
+        self._pending_size = 0
+        self._gives_tensors = False
+
+    def observe(self, steps: Transitions, learn: bool = True) -> Any:
+        """Return the bonus, [time, env]; remember the steps; and learn, if that is due.
+
+        With `learn=False` the update waits for a call of `learn`.
+        """
+        block = Steps.check(steps, self.observations, self.actions, self.num_envs)
+        pay = self._pay(block, self.recall, self.memory)
+        bonus = self._bonus(pay, block, steps)
+        self.reward.remember(block)
+        self._pending.append((block, pay))
+        self._pending_size += pay.size
+        self.transitions += int(np.count_nonzero(block.valid))
+        self._gives_tensors = isinstance(bonus, torch.Tensor)
+        if learn:
+            self.learn()
+        return bonus
+
+    def score(self, steps: Transitions, episodic: bool = True) -> Any:
+        """Return what `observe` would, changing nothing.
+
+        With `episodic=False`, return the lifelong part alone. The steps may then be replayed
+        samples, in any order and with an env axis of any length.
+        """
+        num_envs = self.num_envs if episodic else None
+        block = Steps.check(steps, self.observations, self.actions, num_envs)
+        if episodic:
+            pay = self._pay(block, deepcopy(self.recall), deepcopy(self.memory))
+        else:
+            pay = self.reward.score_replayed(block) * block.valid
+        return self._bonus(pay, block, steps)
+
+    def learn(self) -> None:
+        """Learn from the steps observed since the last update, if there are enough."""
+        if self._pending_size < self.learn_every:
+            return
+        block, pay = self._joined_pending()
+        self._pending, self._pending_size = [], 0
+        if not block.valid.any():
+            return
+        with torch.inference_mode(False), torch.enable_grad():
+            figures = self.reward.learn(block, self.memory)
+        self.grain.adapt(block.next_obs, block.valid, self.reward.kept)
+        self.scale.update(pay[block.valid], block.reward[block.valid])
+        self.diagnostics = {"pay": float(pay[block.valid].mean()), **figures}
+
+    def features(self) -> Any:
+        """Return the compressor's state, [env, k], for a policy to see.
+
+        It tells how new the last steps were and how familiar this observation is; with a Discrete
+        action, also whether each action was tried from here, and how familiar its outcome is.
+        """
+        features = self.recall.features()
+        return torch.as_tensor(features, device=self.device) if self._gives_tensors else features
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write everything to one file, atomically."""
+        checkpoint.save(path, *FORMAT, self.state())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike, **changes: Any) -> "Curiosity":
+        """Read what `save` wrote. `changes` are those of `from_state`."""
+        return cls.from_state(checkpoint.load(path, *FORMAT), **changes)
+
+    @classmethod
+    def from_state(
+        cls,
+        state: Mapping[str, Any],
+        num_envs: int | None = None,
+        device: str | torch.device = "cpu",
+        reward: str | type[Reward] | None = None,
+    ) -> "Curiosity":
+        """Rebuild an engine from its `state()`.
+
+        Args:
+            state: The state.
+            num_envs: With another count than before, every env starts a new episode.
+            device: Where the networks run.
+            reward: Needed for a user's own reward, since a file never causes an import.
+        """
+        options = dict(state["options"])
+        if reward is None and options["reward"] not in REWARDS:
+            raise AgogError(f"this engine has the reward {options['reward']!r}: pass it as reward=")
+        if reward in REWARDS and reward != options["reward"]:
+            raise AgogError(f"this engine has the reward {options['reward']!r}, not {reward!r}")
+        engine = cls(
+            Layout.from_description(state["observations"]),
+            Layout.from_description(state["actions"]),
+            state["num_envs"] if num_envs is None else num_envs,
+            device=device,
+            **{**options, "reward": reward or options["reward"]},
+        )
+        engine.restore(state)
+        return engine
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {
+            "observations": self.observations.describe(),
+            "actions": self.actions.describe(),
+            "num_envs": self.num_envs,
+            "options": {
+                "reward": self.reward_name,
+                "weight": self.weight,
+                "normalize": self.normalize,
+                "learn_every": capture(self._learn_every),
+                **asdict(self.settings),
+            },
+            "recall": capture(self.recall),
+            "memory": capture(self.memory),
+            "pending": capture(self._joined_pending()) if self._pending else None,
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        if state["num_envs"] != self.num_envs:
+            return
+        self.recall.restore(state["recall"])
+        self.memory = restored(self.memory, state["memory"])
+        if state["pending"] is not None:
+            block, pay = state["pending"]
+            parts = {k: Components(**v) for k, v in block.items() if isinstance(v, Mapping)}
+            self._pending, self._pending_size = [(Steps(**{**block, **parts}), pay)], pay.size
+
+    def _pay(self, block: Steps, recall: Recall, memory: Any) -> np.ndarray:
+        if not block.valid.size:
+            return np.zeros(block.valid.shape)
+        recall.follow(block, self.grain)
+        return self.reward.score(block, memory) * block.valid
+
+    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions) -> Any:
+        if self.normalize:
+            pay = self.scale.normalise(pay) * block.valid
+        bonus = (pay * (self.scale.weight if self.weight is None else self.weight)).astype("f")
+        for given in (steps.reward, steps.obs):
+            if isinstance(given, torch.Tensor):
+                return torch.as_tensor(bonus, device=given.device)
+        return bonus
+
+    def _joined_pending(self) -> tuple[Steps, np.ndarray]:
+        blocks, pays = zip(*self._pending, strict=True)
+        return Steps.concatenate(blocks), np.concatenate(pays)
+
+
+def reward_class(reward: str | type[Reward]) -> type[Reward]:
+    """Return the class that a name, or `module:Class`, stands for."""
+    kind = resolve("reward", reward, REWARDS) if isinstance(reward, str) else reward
+    if not (isinstance(kind, type) and issubclass(kind, Reward)):
+        raise AgogError(f"reward must be a name or a subclass of agog.Reward, not {reward!r}")
+    return kind

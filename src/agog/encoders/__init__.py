@@ -1,0 +1,1 @@
+"""Learned codes of observations. An encoder has `encode` and `learn`."""

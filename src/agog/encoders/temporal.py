@@ -1,0 +1,67 @@
+"""A code in which distance means steps apart."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agog.checkpoint import Stateful
+from agog.components import Components, Shape
+from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
+from agog.steps import Steps
+
+WIDTH = 32
+HIDDEN = 128
+BATCH = 256
+DISCOUNT = 0.95  # of the geometric offset between a pair
+TRANSITIONS_PER_BATCH = 1024
+
+
+def later_pairs(
+    steps: Steps, count: int, discount: float, rng: np.random.Generator
+) -> tuple[Components, Components]:
+    """Sample observations, each with a later one of its episode, at a geometric offset."""
+    env, time = np.nonzero(steps.valid.T)
+    episode = np.cumsum(steps.first[time, env] | (np.diff(env, prepend=-1) != 0))
+    start = rng.integers(len(time), size=count)
+    room = np.searchsorted(episode, episode[start], "right") - start
+    offset = np.log1p(-rng.random(count) * (1 - discount**room)) / np.log(discount)
+    end = start + np.minimum(offset.astype(np.int64), room - 1)
+    return steps.obs[time[start], env[start]], steps.next_obs[time[end], env[end]]
+
+
+class TemporalCode(Stateful):
+    """Trained to tell an observation's near future from other observations."""
+
+    saved = ("network", "optimiser")
+
+    def __init__(self, shape: Shape, rng: np.random.Generator, device: torch.device) -> None:
+        self.rng, self.device = rng, device
+        with seeded(rng):
+            self.trunk, self.head = Trunk(shape, HIDDEN), mlp(HIDDEN, WIDTH)
+        self.network = nn.ModuleList([self.trunk, self.head]).to(device)
+        self.optimiser = Adam(self.network.parameters(), 1e-3)
+
+    def encode(self, batch: Components, kept: np.ndarray | None = None) -> np.ndarray:
+        """Return the codes of a flat batch, [batch, WIDTH]."""
+        with torch.inference_mode():
+            return self.head(self.trunk(batch, kept)).cpu().numpy()
+
+    def learn(self, steps: Steps, kept: np.ndarray | None = None) -> float:
+        """Train on a block. Returns the last loss."""
+        batches = -(-int(steps.valid.sum()) // TRANSITIONS_PER_BATCH)
+        earlier, later = later_pairs(steps, batches * BATCH, DISCOUNT, self.rng)
+        self.trunk.adapt(later)
+        with torch.enable_grad():
+            for rows in np.arange(batches * BATCH).reshape(batches, BATCH):
+                with fast_precision(self.device):
+                    both = Components.concatenate([earlier[rows], later[rows]])
+                    codes = self.head(self.trunk(both, kept))
+                loss = _contrastive_loss(*codes.float().chunk(2))
+                self.optimiser.minimise(loss)
+        return loss.item()
+
+
+def _contrastive_loss(earlier: Tensor, later: Tensor) -> Tensor:
+    # Minus half the squared distance, less a term that is constant along each row.
+    logits = torch.addmm(-0.5 * later.square().sum(1), earlier, later.T)
+    return nn.functional.cross_entropy(logits, torch.arange(len(logits), device=logits.device))

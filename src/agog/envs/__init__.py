@@ -1,0 +1,1 @@
+"""Environments: the back ends, noise, and what counts as success."""

@@ -1,0 +1,74 @@
+"""The fast back end: envpool's MiniGrid, made to look like the reference."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from agog.envs.noise import MINIGRID_IDLE, Noise
+from agog.errors import require
+
+# The tasks whose levels and dynamics tests/envs/test_pool.py checks against minigrid. Some fail:
+# most MultiRoom levels have no path to the goal, and ObstructedMaze-Full starts in another room.
+CHECKED = (
+    *(f"MiniGrid-Empty-{side}x{side}-v0" for side in (5, 6, 8, 16)),
+    *(f"MiniGrid-DoorKey-{side}x{side}-v0" for side in (5, 6, 8, 16)),
+    *(
+        f"MiniGrid-KeyCorridor{size}-v0"
+        for size in ("S3R1", "S3R2", "S3R3", "S4R3", "S5R3", "S6R3")
+    ),
+    *(f"MiniGrid-ObstructedMaze-{kind}-v0" for kind in ("2Dl", "2Dlh")),
+    *(f"MiniGrid-ObstructedMaze-{kind}-v1" for kind in ("2Dlhb", "1Q", "2Q")),
+    "MiniGrid-LavaCrossingS9N1-v0",
+    "MiniGrid-LavaGapS7-v0",
+    "MiniGrid-Unlock-v0",
+    "MiniGrid-UnlockPickup-v0",
+)
+
+
+class MiniGridPool(VectorEnv):
+    """A next-step vector environment. It is seeded once, here: envpool ignores later seeds."""
+
+    autoreset_mode = AutoresetMode.NEXT_STEP
+
+    def __init__(self, env_id: str, num_envs: int, seed: int, noise: str | None = None) -> None:
+        # One worker: a MiniGrid step is cheaper than waking a second.
+        self.pool = require("envpool", "envpool").make_gymnasium(
+            env_id, num_envs=num_envs, num_threads=1, seed=seed
+        )
+        self.num_envs = num_envs
+        space = self.pool.observation_space
+        self.single_observation_space = spaces.Dict(
+            direction=space["direction"], image=space["image"]
+        )
+        self.single_action_space = self.pool.action_space
+        self.noise = None
+        if noise is not None:
+            self.noise = Noise(
+                noise, self.single_observation_space, self.pool.action_space, num_envs
+            )
+            self.noise.rng = np.random.default_rng(seed)
+            self.single_observation_space = self.noise.observation_space
+            self.single_action_space = self.noise.action_space
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        obs, info = self.pool.reset()
+        return self._observe(obs, info, np.zeros(self.num_envs, bool)), {}
+
+    def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
+        pressed = None
+        if self.noise is not None:
+            actions, pressed = self.noise.act(actions)
+            actions = np.where(pressed, MINIGRID_IDLE, actions)
+        obs, reward, terminated, truncated, info = self.pool.step(actions)
+        return self._observe(obs, info, pressed), reward, terminated, truncated, {}
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self.pool.close()
+
+    def _observe(self, obs: dict, info: dict, pressed: Any) -> Any:
+        obs = {"direction": obs["direction"], "image": obs["image"]}
+        if self.noise is None:
+            return obs
+        return self.noise.observe(obs, pressed, info["elapsed_step"] == 0)

@@ -1,0 +1,97 @@
+"""A task by name, and the environments that are made from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+
+from agog.envs.noise import NoisyEnv
+from agog.envs.pool import CHECKED, MiniGridPool
+from agog.errors import AgogError, require, unknown
+from agog.settings import checked
+from agog.spaces import Layout, is_minigrid
+
+BACKENDS = ("auto", "gymnasium", "envpool")
+
+
+@dataclass(frozen=True)
+class Task:
+    """An environment as a user names it.
+
+    Attributes:
+        env: A registered id, or `module:Id` where importing the module registers it.
+        env_kwargs: Passed to the environment.
+        noise: A kind of noise to add.
+        keys: The parts of a Dict or Tuple observation to use.
+    """
+
+    env: str
+    env_kwargs: dict[str, Any] = field(default_factory=dict)
+    noise: str | None = None
+    keys: Sequence[str] | None = None
+
+    def spec(self) -> EnvSpec:
+        """Find the registration, or raise with the nearest names."""
+        module, _, name = self.env.rpartition(":")
+        try:
+            if module:
+                import_module(module)
+            elif name.startswith("ALE/"):
+                require("ale_py", "atari")
+            elif name not in gym.registry:
+                import_module("minigrid")
+            namespace, stem, version = parse_env_id(name)
+        except (ImportError, gym.error.Error) as error:
+            raise AgogError(f"cannot load the environment {self.env!r}: {error}") from error
+        if version is None and name not in gym.registry:
+            name = f"{name}-v{find_highest_version(namespace, stem)}"
+        if name not in gym.registry:
+            raise unknown("environment", self.env.rpartition(":")[2], gym.registry)
+        return gym.registry[name]
+
+    def make(self, **kwargs: Any) -> gym.Env:
+        """Make one env of the reference implementation, without the parts that agog leaves out."""
+        spec = self.spec()
+        try:
+            env = gym.make(spec.id, **{"disable_env_checker": True, **self.env_kwargs, **kwargs})
+        except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError) as e:
+            raise AgogError(f"cannot make {self.env}: {type(e).__name__}: {e}") from e
+        space: Any = env.observation_space
+        if self.keys is not None and isinstance(space, gym.spaces.Dict):
+            used = {part.path[0] for part in Layout.of_observations(space, self.keys).parts}
+            env = gym.wrappers.FilterObservation(env, [key for key in space if key in used])
+        elif is_minigrid(space):
+            env = gym.wrappers.FilterObservation(env, [key for key in space if key != "mission"])
+        return env if self.noise is None else NoisyEnv(env, self.noise)
+
+    def backend(self, wanted: str = "auto") -> str:
+        """Settle the back end. envpool serves only tasks that are checked against the reference."""
+        checked("backend", wanted, str, choices=BACKENDS)
+        fits = self.env in CHECKED and not self.env_kwargs and self.keys is None
+        if wanted == "auto":
+            return "envpool" if fits and find_spec("envpool") else "gymnasium"
+        if wanted == "envpool" and not fits:
+            raise AgogError(
+                "envpool serves only these tasks, without --env-kwargs or --keys: "
+                + ", ".join(CHECKED)
+            )
+        return wanted
+
+    def make_vector(self, num_envs: int, seed: int, backend: str = "gymnasium") -> VectorEnv:
+        """Make a next-step vector environment. Pass the same `seed` to its `reset`."""
+        if backend == "envpool":
+            return MiniGridPool(self.env, num_envs, seed, self.noise)
+        makers = [self.make] * num_envs
+        return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.NEXT_STEP)
+
+    def layouts(self, envs: VectorEnv) -> tuple[Layout, Layout]:
+        """Lay out the observations and actions of what `make_vector` made."""
+        space, keys = envs.single_observation_space, self.keys
+        if keys is not None and isinstance(space, gym.spaces.Dict) and self.noise is not None:
+            keys = [*keys, *{"noise"} & set(space)]
+        return Layout.of_observations(space, keys), Layout.of_actions(envs.single_action_space)

@@ -1,0 +1,7 @@
+"""Network parts shared by policies, encoders and models."""
+
+from agog.nets.adam import Adam
+from agog.nets.hardware import checked_device, fast_precision, seeded
+from agog.nets.trunk import Trunk, mlp
+
+__all__ = ["Adam", "Trunk", "checked_device", "fast_precision", "mlp", "seeded"]

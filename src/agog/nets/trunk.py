@@ -1,0 +1,80 @@
+"""The first layer of every network: components of any kind in, one vector out."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agog.components import Components, Shape
+from agog.nets.sparse import CategorySum
+from agog.stats import RunningMoments
+
+
+class Trunk(nn.Module):
+    """Maps a flat batch of components to [batch, width], before any activation."""
+
+    def __init__(self, shape: Shape, width: int) -> None:
+        super().__init__()
+        self.categories = CategorySum(shape.sizes, width) if shape.sizes else None
+        self.reals = nn.Linear(shape.reals, width, bias=False) if shape.reals else None
+        self.images = nn.ModuleList(Convolutions(image, width) for image in shape.images)
+        self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
+        self.moments = RunningMoments(shape.reals)
+
+    def adapt(self, batch: Components) -> None:
+        """Update the statistics that standardise the reals."""
+        self.moments.update(batch.reals)
+
+    def forward(self, batch: Components, kept: np.ndarray | None = None) -> Tensor:
+        """`kept` masks the categories and reals; those left out have no effect."""
+        total: Tensor = self.bias
+        split = batch.categories.shape[1]
+        if self.categories is not None:
+            categories = batch.categories if kept is None else batch.categories * kept[:split]
+            total = total + self.categories(categories)
+        if self.reals is not None:
+            reals = self.moments.standardise(batch.reals)
+            if kept is not None:
+                reals *= kept[split:]
+            total = total + self.reals(torch.as_tensor(reals, device=total.device))
+        for network, image in zip(self.images, batch.images, strict=True):
+            total = total + network(torch.as_tensor(image, device=total.device))
+        return total
+
+    def get_extra_state(self) -> dict[str, Any]:
+        return self.moments.state()
+
+    def set_extra_state(self, state: dict[str, Any]) -> None:
+        self.moments.restore(state)
+
+
+class Convolutions(nn.Sequential):
+    """The Nature CNN, with a gentler first layer for images under 64 pixels a side."""
+
+    def __init__(self, image: tuple[int, int, int], width: int) -> None:
+        channels, height, breadth = image
+        first = (8, 4) if min(height, breadth) >= 64 else (4, 4)
+        layers: list[nn.Module] = []
+        for out, (kernel, stride) in zip((32, 64, 64), (first, (4, 2), (3, 1)), strict=True):
+            if kernel > min(height, breadth):
+                break
+            layer = nn.Conv2d(channels, out, kernel, stride)
+            nn.init.kaiming_normal_(layer.weight)
+            layers += [layer, nn.ReLU(inplace=True)]
+            channels = out
+            height, breadth = (height - kernel) // stride + 1, (breadth - kernel) // stride + 1
+        super().__init__(*layers, nn.Flatten(), nn.Linear(channels * height * breadth, width))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return super().forward(images.contiguous(memory_format=torch.channels_last) / 255)
+
+
+def mlp(*widths: int, norm: bool = True) -> nn.Sequential:
+    """The layers that follow a Trunk of `widths[0]`. The last has no activation."""
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths):
+        layers += [nn.LayerNorm(before)] if norm else []
+        layers += [nn.ReLU(), nn.Linear(before, after)]
+    return nn.Sequential(*layers)

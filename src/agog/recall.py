@@ -1,0 +1,216 @@
+"""What each env's episode has seen and tried so far, kept as hashes."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from agog.checkpoint import Stateful
+from agog.components import Components, Shape
+from agog.stats import RunningMoments, thinned
+from agog.steps import Steps
+
+SLOTS = 4096  # for each env; a longer episode forgets by overwriting
+PROBES = 8
+MAX_ACTIONS = 32  # with more, the features leave out what each action led to
+TRACE_RATES = (1.0, 0.25, 0.05)
+
+
+class Grain(Stateful):
+    """Says when two observations are the same: equal on the kept components, reals within a cell.
+
+    Cells are an eighth to a quarter of a deviation wide. Their widths are powers of two, so the
+    grid holds still while the statistics move.
+    """
+
+    saved = ("moments", "kept", "fineness")
+
+    def __init__(self, shape: Shape) -> None:
+        shape = shape.pooled()
+        self.moments = RunningMoments(shape.reals)
+        self.kept = np.ones(shape.width, bool)
+        self.fineness = np.full(shape.reals, 256.0)
+        self.salts = _scrambled(np.arange(1, shape.width + 1, dtype=np.uint64))
+
+    def adapt(self, observations: Components, valid: np.ndarray, kept: np.ndarray | None) -> None:
+        """Fit the cells to a block, and take over a reward's judgement of what is noise."""
+        if len(self.fineness):
+            sample = tuple(thinned(index) for index in np.nonzero(valid))
+            self.moments.update(observations[sample].pooled().reals)
+            self.fineness = np.exp2(np.ceil(np.log2(4 / self.moments.deviation)))
+        if kept is not None:
+            self.kept = kept.copy()
+
+    def keys(self, observations: Components) -> np.ndarray:
+        """Hash [time, env] observations."""
+        pooled = observations.pooled()
+        return _hash(pooled.categories, pooled.reals, self.fineness, self.salts, self.kept)
+
+
+class Recall(Stateful):
+    """For each env, the episode's visit counts and where each action led from each observation."""
+
+    saved = ("keys", "values", "current", "age", "traces")
+
+    def __init__(self, actions: Shape, num_envs: int) -> None:
+        simple = actions.width == len(actions.sizes) == 1 and actions.sizes[0] <= MAX_ACTIONS
+        self.choices = actions.sizes[0] if simple else 0
+        self.width = len(TRACE_RATES) + 1 + 2 * self.choices
+        self.keys = np.zeros((num_envs, SLOTS), np.uint64)
+        self.values = np.zeros((num_envs, SLOTS), np.int32)
+        self.current = np.zeros(num_envs, np.uint64)
+        self.age = np.zeros(num_envs, np.int64)  # 0 between episodes
+        self.traces = np.zeros((num_envs, len(TRACE_RATES)))
+
+    def follow(self, steps: Steps, grain: Grain) -> None:
+        """Remember `steps`, and fill in their `first`, `age` and `visits`."""
+        steps.age, steps.visits = self.walk(
+            grain.keys(steps.obs),
+            steps.action,
+            grain.keys(steps.next_obs),
+            steps.valid,
+            steps.first,
+            steps.done,
+        )
+        steps.first = steps.valid & (steps.age == 0)
+
+    def walk(
+        self,
+        keys: np.ndarray,
+        action: Components,
+        next_keys: np.ndarray,
+        valid: np.ndarray,
+        first: np.ndarray,
+        done: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Remember hashed [time, env] steps. Returns their ages, and earlier visits of each end."""
+        tables = self.keys, self.values, self.current, self.age, self.traces
+        return _walk(*tables, self.choices, keys, action.categories, next_keys, valid, first, done)
+
+    def end(self, envs: np.ndarray | slice) -> None:
+        """End these envs' episodes."""
+        self.age[envs] = 0
+
+    def features(self) -> np.ndarray:
+        """[env, width], each from 0 to 1, and all 0 before an episode's first step.
+
+        In order: three traces of recent first sights, how familiar this observation is, and for
+        each action whether it was tried from here and how familiar its outcome is.
+        """
+        return _features(self.keys, self.values, self.current, self.age, self.traces, self.choices)
+
+
+@njit(cache=True)
+def _scrambled(key: Any) -> Any:
+    """SplitMix64's finaliser, made odd, since 0 marks an empty slot."""
+    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return (key ^ (key >> np.uint64(31))) | np.uint64(1)
+
+
+@njit(cache=True, nogil=True)
+def _hash(
+    categories: np.ndarray,
+    reals: np.ndarray,
+    fineness: np.ndarray,
+    salts: np.ndarray,
+    kept: np.ndarray,
+) -> np.ndarray:
+    split = categories.shape[2]
+    salts = salts * kept
+    out = np.empty(categories.shape[:2], np.uint64)
+    for time, env in np.ndindex(out.shape):
+        total = np.uint64(1)
+        for at in range(split):
+            total += np.uint64(categories[time, env, at]) * salts[at]
+        for at in range(reals.shape[2]):
+            # The shift keeps round values, which are common, away from the edges of cells.
+            cell = np.floor(min(max(reals[time, env, at] * fineness[at] + 0.37, -1e18), 1e18))
+            total += np.uint64(np.int64(cell)) * salts[split + at]
+        out[time, env] = _scrambled(total)
+    return out
+
+
+@njit(inline="always")
+def _slot(keys: np.ndarray, env: int, key: np.uint64) -> np.int64:
+    """Where `key` is, or else where to put it."""
+    home = np.int64(key >> np.uint64(40))
+    for probe in range(PROBES):
+        slot = (home + probe) & (SLOTS - 1)
+        if keys[env, slot] == key or keys[env, slot] == 0:
+            return slot
+    return home & (SLOTS - 1)
+
+
+@njit(inline="always")
+def _pair(key: np.uint64, action: int) -> np.uint64:
+    return _scrambled(key + np.uint64(action + 1) * np.uint64(0x9E3779B97F4A7C15))
+
+
+@njit(cache=True, nogil=True)
+def _walk(
+    keys: np.ndarray,
+    values: np.ndarray,
+    current: np.ndarray,
+    age: np.ndarray,
+    traces: np.ndarray,
+    choices: int,
+    before: np.ndarray,
+    actions: np.ndarray,
+    after: np.ndarray,
+    valid: np.ndarray,
+    first: np.ndarray,
+    done: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """An observation's slot holds its count; a pair's holds the slot of its outcome."""
+    ages, visits = np.zeros(valid.shape, np.int64), np.zeros(valid.shape, np.int64)
+    for env in range(valid.shape[1]):
+        for time in range(len(valid)):
+            if first[time, env]:
+                age[env] = 0
+            if not valid[time, env]:
+                continue
+            if age[env] == 0:
+                keys[env], traces[env] = 0, 0
+                slot = _slot(keys, env, before[time, env])
+                keys[env, slot], values[env, slot] = before[time, env], 1
+            current[env] = key = after[time, env]
+            slot = _slot(keys, env, key)
+            seen = values[env, slot] if keys[env, slot] == key else 0
+            keys[env, slot], values[env, slot] = key, min(seen + 1, 2**30)
+            if choices:
+                pair = _pair(before[time, env], actions[time, env, 0])
+                pair_slot = _slot(keys, env, pair)
+                keys[env, pair_slot], values[env, pair_slot] = pair, slot
+            for trace in range(len(TRACE_RATES)):
+                traces[env, trace] += TRACE_RATES[trace] * ((seen == 0) - traces[env, trace])
+            ages[time, env], visits[time, env] = age[env], seen
+            age[env] = 0 if done[time, env] else age[env] + 1
+    return ages, visits
+
+
+@njit(cache=True, nogil=True)
+def _features(
+    keys: np.ndarray,
+    values: np.ndarray,
+    current: np.ndarray,
+    age: np.ndarray,
+    traces: np.ndarray,
+    choices: int,
+) -> np.ndarray:
+    start = len(TRACE_RATES) + 1
+    out = np.zeros((len(keys), start + 2 * choices), np.float32)
+    for env in range(len(keys)):
+        if age[env] == 0:
+            continue
+        for trace in range(len(TRACE_RATES)):
+            out[env, trace] = traces[env, trace]
+        out[env, start - 1] = 1 - max(values[env, _slot(keys, env, current[env])], 1) ** -0.5
+        for action in range(choices):
+            pair = _pair(current[env], action)
+            slot = _slot(keys, env, pair)
+            if keys[env, slot] == pair:
+                out[env, start + action] = 1
+                seen = max(values[env, values[env, slot]], 1)
+                out[env, start + choices + action] = 1 - seen**-0.5
+    return out

@@ -1,0 +1,141 @@
+"""Turns a vector environment's steps into Transitions. Only this file knows about autoreset."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from agog.errors import AgogError, choose
+from agog.transitions import Transitions, map_leaves, to_numpy
+
+_MODES = {mode.name.lower(): mode for mode in AutoresetMode}
+
+
+def autoreset_mode(envs: Any) -> AutoresetMode:
+    """Read a vector environment's autoreset mode, or raise if it does not declare one."""
+    inner = getattr(envs, "unwrapped", envs)
+    if hasattr(inner, "all_env_ids"):  # envpool
+        return AutoresetMode.NEXT_STEP
+    # The attribute comes first: ALE writes its mode into a metadata dict that all its envs share.
+    mode = getattr(inner, "autoreset_mode", None) or envs.metadata.get("autoreset_mode")
+    if mode is None:
+        raise AgogError(
+            f"this environment does not declare its autoreset mode: pass one of {_names()}"
+        )
+    return _as_mode(mode)
+
+
+class Recorder:
+    """Records a vector environment, so that no transition crosses a reset.
+
+    Call `reset` with what the environment's `reset` returned, `step` after each of its steps,
+    and `take` for the block recorded since the last `take`. Everything is copied.
+
+    Args:
+        mode: "next_step", "same_step" or "disabled"; or the vector environment, to read it from.
+    """
+
+    def __init__(self, mode: Any) -> None:
+        declared = isinstance(mode, str | AutoresetMode)
+        self.mode = _as_mode(mode) if declared else autoreset_mode(mode)
+        self._obs: Any = None
+        self._ended: Any = False
+        self._restarted: Any = True
+        self._rows: list[Transitions] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def reset(self, obs: Any, mask: Any = None) -> None:
+        """Note a manual reset of every env, or of those in `mask`. `obs` covers every env."""
+        if mask is None or self._obs is None:
+            self._obs, self._ended, self._restarted = _keep(obs), False, True
+            return
+        mask = to_numpy(mask).astype(bool)
+        self._obs = map_leaves(np.copy, self._obs)
+        map_leaves(lambda old, new: _put(old, (0, mask), new[0, mask]), self._obs, _keep(obs))
+        self._ended = self._ended & ~mask
+        self._restarted = self._restarted | mask
+
+    def step(
+        self,
+        action: Any,
+        obs: Any,
+        reward: Any,
+        terminated: Any,
+        truncated: Any,
+        info: Mapping[str, Any] | None = None,
+    ) -> Transitions:
+        """Record `action` and what `envs.step(action)` returned. Returns that row, [1, env]."""
+        if self._obs is None:
+            raise AgogError("the recorder has no first observation: call reset(obs) before step")
+        terminated, truncated = _keep(terminated).astype(bool), _keep(truncated).astype(bool)
+        done = (terminated | truncated)[0]
+        if self.mode is AutoresetMode.DISABLED and np.any(self._ended):
+            raise AgogError(
+                f"env {np.argmax(self._ended)} was stepped after its episode ended: "
+                "reset it, and tell the recorder with reset(obs, mask)"
+            )
+        obs = next_obs = _keep(obs)
+        same_step = self.mode is AutoresetMode.SAME_STEP
+        if same_step and done.any():
+            next_obs = _with_final_observations(obs, done, (info or {}).get("final_obs"))
+        nothing = np.zeros(terminated.shape, bool)
+        row = Transitions(
+            obs=self._obs,
+            action=_keep(action),
+            next_obs=next_obs,
+            reward=_keep(reward),
+            terminated=terminated,
+            truncated=truncated,
+            valid=~(nothing | self._ended),
+            first=nothing | self._restarted,
+        )
+        self._obs, self._ended, self._restarted = obs, False if same_step else done, False
+        self._rows.append(row)
+        return row
+
+    def take(self) -> Transitions:
+        """Return the rows recorded since the last call, as one block."""
+        if not self._rows:
+            raise AgogError("the recorder is empty: no step was recorded since the last take")
+        rows, self._rows = self._rows, []
+        return rows[0] if len(rows) == 1 else Transitions.concatenate(rows)
+
+
+def _names() -> str:
+    return ", ".join(map(repr, _MODES))
+
+
+def _as_mode(mode: str | AutoresetMode) -> AutoresetMode:
+    if mode in (*AutoresetMode, *(known.value for known in AutoresetMode)):
+        return AutoresetMode(mode)
+    return choose("autoreset mode", str(mode).replace("-", "_"), _MODES)
+
+
+def _keep(tree: Any) -> Any:
+    """Copy, since environments reuse their arrays, and add the time axis. Text is left out."""
+    if isinstance(tree, np.ndarray):
+        return tree[None].copy()
+    if isinstance(tree, Mapping):
+        return {key: _keep(value) for key, value in tree.items()}
+    if isinstance(tree, tuple):
+        return None if tree and isinstance(tree[0], str) else tuple(map(_keep, tree))
+    return to_numpy(tree)[None].copy()
+
+
+def _put(target: np.ndarray, index: Any, values: Any) -> None:
+    target[index] = to_numpy(values)
+
+
+def _with_final_observations(obs: Any, done: np.ndarray, finals: Any) -> Any:
+    next_obs = map_leaves(np.copy, obs)
+    for env in np.flatnonzero(done):
+        if finals is None or finals[env] is None:
+            raise AgogError(
+                f"env {env} ended its episode in same-step mode, but info['final_obs'] does not "
+                "hold its final observation"
+            )
+        map_leaves(lambda rows, final, env=env: _put(rows, (0, env), final), next_obs, finals[env])
+    return next_obs

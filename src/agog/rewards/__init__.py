@@ -1,0 +1,7 @@
+"""The rewards, by name. Each is imported when it is first asked for."""
+
+REWARDS = {
+    "wonder": "agog.rewards.wonder:Wonder",
+    "none": "agog.rewards.controls:Nothing",
+    "first-visit": "agog.rewards.controls:FirstVisit",
+}

@@ -1,0 +1,69 @@
+"""What a reward is. Subclass `Reward` to add one."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+
+from agog.checkpoint import Stateful
+from agog.components import Shape
+from agog.settings import NoSettings
+from agog.steps import Steps
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an engine gives its reward. Draw every random number from `rng`."""
+
+    observations: Shape
+    actions: Shape
+    settings: Any
+    rng: np.random.Generator
+    device: torch.device
+
+
+class Reward(Stateful):
+    """Scores blocks of steps, and learns from them.
+
+    Lifelong state lives in the reward, and is listed in `saved`. Episodic state lives in a memory
+    that the engine holds and passes in, so the engine can score on a copy, or start it afresh.
+
+    Attributes:
+        Settings: A dataclass of what users may set.
+        learn_every: Transitions between calls of `learn`, by default.
+        kept: Which of the pooled observation's components are not noise, if the reward judges that.
+    """
+
+    Settings: ClassVar[type] = NoSettings
+    learn_every = 4096
+    kept: np.ndarray | None = None
+
+    def __init__(self, context: Context) -> None:
+        self.settings = context.settings
+        self.rng = context.rng
+
+    def new_memory(self, num_envs: int) -> Any:
+        """Return empty episodic state: an array or a Stateful, or None if there is none."""
+        return None
+
+    def score(self, steps: Steps, memory: Any) -> np.ndarray:
+        """Return the raw pay, [time, env], changing nothing but `memory`.
+
+        A block must score as its rows would one by one. Clear an env's memory where `steps.first`.
+        """
+        raise NotImplementedError
+
+    def score_replayed(self, steps: Steps) -> np.ndarray:
+        """Return the lifelong part of the pay, for steps that are out of order.
+
+        By default that is all of it. A reward that needs a memory or `visits` overrides this.
+        """
+        return self.score(steps, None)
+
+    def remember(self, steps: Steps) -> None:
+        """Update lifelong state that cannot wait for `learn`. Called after each real `score`."""
+
+    def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
+        """Learn from the steps since the last call. Returns figures worth logging."""
+        return {}

@@ -1,0 +1,82 @@
+"""The distinct observations of each env's open episode, searched by their codes."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import njit
+
+from agog.checkpoint import Stateful
+from agog.components import Components, Shape
+from agog.steps import Steps
+
+CAPACITY = 512  # for each env; after that the oldest are overwritten
+
+Encode = Callable[[Components], np.ndarray]
+
+
+class EpisodeMemory(Stateful):
+    """Holds observations without images beside their codes, which go stale as an encoder learns."""
+
+    saved = ("categories", "reals", "codes", "counts")
+
+    def __init__(self, shape: Shape, code_width: int, num_envs: int) -> None:
+        self.categories: np.ndarray = np.zeros((num_envs, 0, len(shape.sizes)), np.int32)
+        self.reals: np.ndarray = np.zeros((num_envs, 0, shape.reals))
+        self.codes: np.ndarray = np.zeros((num_envs, 0, code_width), np.float32)
+        self.counts = np.zeros(num_envs, np.int64)
+
+    def visit(self, steps: Steps, encode: Encode) -> np.ndarray:
+        """Remember each first sight, and return its distance from the nearest earlier one.
+
+        Returns [time, env]. An observation seen before is at distance 0, and is never encoded.
+        """
+        distances = np.zeros(steps.valid.shape)
+        time, is_next, env = np.nonzero(
+            np.stack([steps.first, steps.valid & (steps.visits == 0)], 1)
+        )
+        if not len(time):
+            return distances
+        seen, opens = steps.next_obs[time, env], is_next == 0
+        if opens.any():
+            opening = steps.obs[steps.first]
+            seen.categories[opens], seen.reals[opens] = opening.categories, opening.reals
+        self._make_room(self.counts.max() + len(distances) + 1)
+        found, slots = _insert(self.codes, self.counts, encode(seen), env, opens)
+        self.categories[env, slots], self.reals[env, slots] = seen.categories, seen.reals
+        distances[time, env] = found
+        return distances
+
+    def refresh(self, encode: Encode) -> None:
+        """Encode everything again."""
+        held = np.arange(self.codes.shape[1]) < self.counts[:, None]
+        if held.any():
+            self.codes[held] = encode(Components(self.categories[held], self.reals[held]))
+
+    def _make_room(self, needed: int) -> None:
+        room = self.codes.shape[1]
+        if room < min(needed, CAPACITY):
+            padding = (0, 0), (0, min(max(needed, 2 * room), CAPACITY) - room), (0, 0)
+            self.categories, self.reals, self.codes = (
+                np.pad(store, padding) for store in (self.categories, self.reals, self.codes)
+            )
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _insert(
+    stored: np.ndarray, counts: np.ndarray, codes: np.ndarray, envs: np.ndarray, opens: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    distances, slots = np.zeros(len(codes)), np.empty(len(codes), np.int64)
+    for row, env in enumerate(envs):
+        if opens[row]:
+            counts[env] = 0
+        nearest = np.float32(1e30 if counts[env] else 0)
+        for slot in range(min(counts[env], CAPACITY)):
+            squared = np.float32(0)
+            for at in range(codes.shape[1]):
+                gap = codes[row, at] - stored[env, slot, at]
+                squared += gap * gap
+            nearest = min(nearest, squared)
+        distances[row], slots[row] = np.sqrt(nearest), counts[env] % CAPACITY
+        stored[env, slots[row]] = codes[row]
+        counts[env] += 1
+    return distances, slots

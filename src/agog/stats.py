@@ -1,0 +1,64 @@
+"""Running statistics that an outlier cannot wreck."""
+
+import numpy as np
+from numba import njit
+
+from agog.checkpoint import Stateful
+
+CLIP = 5.0  # standardised values stay within this many deviations
+MAX_ROWS = 1024  # of a batch, enough to estimate two moments
+
+
+def thinned(values: np.ndarray) -> np.ndarray:
+    """Take about MAX_ROWS rows, at an odd stride so as not to meet the same few envs each time."""
+    return values[:: len(values) // MAX_ROWS | 1]
+
+
+def tamed(values: np.ndarray) -> np.ndarray:
+    """Clip each column of [rows, ...] to the range of its central 99%, widened tenfold."""
+    rows = len(values)
+    if rows < 8:
+        return values
+    tail = 1 + rows // 200
+    ordered = np.sort(values, axis=0)
+    low, high = ordered[tail], ordered[-1 - tail]
+    return np.clip(values, low - 5 * (high - low), high + 5 * (high - low))
+
+
+class RunningMoments(Stateful):
+    """The mean and deviation of each component over all the data so far, in float64."""
+
+    saved = ("count", "mean", "variance", "deviation")
+
+    def __init__(self, size: int) -> None:
+        self.count = 0
+        self.mean = np.zeros(size)
+        self.variance = np.zeros(size)
+        self.deviation = np.ones(size)
+
+    def update(self, values: np.ndarray) -> None:
+        """Take in a batch, [rows, size]."""
+        if not values.size:
+            return
+        rows = len(values)
+        values = tamed(thinned(values))
+        self.count += rows
+        share = rows / self.count
+        shift = values.mean(0) - self.mean
+        self.variance = (1 - share) * (self.variance + share * shift**2) + share * values.var(0)
+        self.mean = self.mean + share * shift
+        self.deviation = np.maximum(np.sqrt(self.variance), 1e-8 + 1e-12 * np.abs(self.mean))
+
+    def standardise(self, values: np.ndarray) -> np.ndarray:
+        """Return [rows, size] values as clipped float32 deviations from the mean."""
+        return _standardise(values, self.mean, self.deviation)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _standardise(values: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    out = np.empty(values.shape, np.float32)
+    for row in range(len(values)):
+        for column in range(len(mean)):
+            score = (values[row, column] - mean[column]) / deviation[column]
+            out[row, column] = min(max(score, -CLIP), CLIP)
+    return out

@@ -1,0 +1,62 @@
+"""The one record of experience that flows through agog."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
+    """Apply `function` across the matching arrays of nested dicts and tuples."""
+    first = trees[0]
+    if isinstance(first, Mapping):
+        return {key: map_leaves(function, *(tree[key] for tree in trees)) for key in first}
+    if isinstance(first, tuple):
+        return tuple(map_leaves(function, *group) for group in zip(*trees, strict=True))
+    return None if first is None else function(*trees)
+
+
+def to_numpy(values: Any) -> np.ndarray:
+    """View an array, a list or a tensor on any device as NumPy."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        narrow_float = values.is_floating_point() and values.element_size() < 4
+        return (values.float() if narrow_float else values).numpy()
+    return np.asarray(values)
+
+
+@dataclass(kw_only=True)
+class Transitions:
+    """A block of steps. Each field is an array or tensor whose first axes are [time, env].
+
+    A Dict observation is a dict of such arrays, and a Tuple observation a tuple of them.
+
+    Attributes:
+        obs: What the agent saw.
+        action: The action as executed.
+        next_obs: The true next observation: at an episode's end its last one, never a reset's.
+        reward: The task's own reward.
+        terminated: The episode ended by the task's rules.
+        truncated: The episode was cut short.
+        valid: False on filler rows, which are ignored. By default every row is valid.
+        first: True where a manual reset came just before this row.
+    """
+
+    obs: Any
+    action: Any
+    next_obs: Any
+    reward: Any
+    terminated: Any
+    truncated: Any
+    valid: Any = None
+    first: Any = None
+
+    def __getitem__(self, index: Any) -> "Transitions":
+        """Index every field alike: `steps[2:3]` is the third row, as a block."""
+        return Transitions(**map_leaves(lambda values: values[index], vars(self)))
+
+    @staticmethod
+    def concatenate(blocks: Sequence["Transitions"]) -> "Transitions":
+        """Join blocks of NumPy arrays along time."""
+        return Transitions(**map_leaves(lambda *parts: np.concatenate(parts), *map(vars, blocks)))

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from toys import Aim, Lock
+
+import agog
+from agog.agents.driver import train
+from agog.agents.evaluation import evaluate
+from agog.agents.plan import Limits, Plan
+from agog.agents.ppo import advantages
+from agog.envs.task import Task
+
+
+def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
+    # Both envs end on row 1 and take a filler on row 2. The first has both flags set.
+    no, yes = [False, False], [True, True]
+    steps = agog.Transitions(
+        **dict.fromkeys(("obs", "action", "next_obs", "reward")),
+        terminated=np.array([no, [True, False], no, no]),
+        truncated=np.array([no, yes, no, no]),
+        valid=np.array([yes, yes, no, yes]),
+    )
+    values = np.array([1.0, 2, 8, 3, 4])[:, None].repeat(2, 1)
+    gains = advantages(np.ones((4, 2)), values, steps, discount=0.5, gae_lambda=0.5)
+    assert gains.T.tolist() == [[0.75, -1, 0, 0], [1.75, 3, 0, 0]]
+
+
+def play(policy, env):
+    obs, _ = env.reset()
+    policy.reset()
+    for _ in range(40):
+        obs, reward, terminated, _, info = env.step(policy(obs))
+        if terminated:
+            break
+    return info.get("is_success", reward > 0)
+
+
+def test_curiosity_opens_a_lock_that_the_plain_learner_cannot(tmp_path):
+    task = Task("toys:Lock-v0", {"digits": 16})
+    curious = train(Plan(task, Limits(150_000, until_success=0.9)), tmp_path / "curious")
+    plain = train(Plan(task, Limits(curious["steps"]), reward="none"), tmp_path / "plain")
+    assert curious["solved"] and plain["success"] == 0
+    policy = agog.load_policy(tmp_path / "curious")
+    assert sum(play(policy, Lock(16)) for _ in range(20)) >= 15
+
+
+@pytest.mark.parametrize(("memory", "low", "high"), [(True, 0.9, 1), (False, 0.35, 0.65)])
+def test_only_a_policy_with_memory_recalls_a_cue(tmp_path, memory, low, high):
+    overrides = {"memory": memory, "last_actions": 0, "rollout": 32}
+    train(Plan(Task("toys:Cue-v0"), Limits(20_000), reward="none", overrides=overrides), tmp_path)
+    assert low <= evaluate(tmp_path, 200)["success"] <= high
+
+
+@pytest.mark.parametrize(("rate", "low", "high"), [(1e-3, 0.9, 1), (0, 0, 0.45)])
+def test_mixed_real_and_discrete_actions_are_learned(tmp_path, rate, low, high):
+    overrides = {"rollout": 32, "learning_rate": rate}
+    train(Plan(Task("toys:Aim-v0"), Limits(5_000), reward="none", overrides=overrides), tmp_path)
+    policy, env = agog.load_policy(tmp_path, greedy=True), Aim()
+    env.reset(seed=0)
+    assert low <= np.mean([play(policy, env) for _ in range(100)]) <= high
+
+
+def test_a_policy_that_sees_rewards_asks_for_them(tmp_path):
+    train(Plan(Task("toys:Lock-v0"), Limits(100), overrides={"last_rewards": 2}), tmp_path)
+    policy = agog.load_policy(tmp_path)
+    assert policy(0) in range(3) and policy(0, 1.0) in range(3)
+    with pytest.raises(agog.AgogError, match=r"policy\(obs, reward\)"):
+        policy(0)

@@ -1,0 +1,84 @@
+"""The check that admits a task to the fast back end."""
+
+from collections import deque
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from minigrid.core.grid import Grid
+from minigrid.core.world_object import WorldObj
+
+from agog.envs.pool import CHECKED, MiniGridPool
+from agog.envs.task import Task
+
+pytest.importorskip("envpool")
+LEVELS = 150
+WALL, DOOR, KEY, BALL, BOX, GOAL, LAVA = 2, 4, 5, 6, 7, 8, 9
+
+
+def cells(state, field="grid"):
+    return np.reshape(getattr(state, field), (state.width, state.height, 3))
+
+
+def describe(grid, start):
+    """Counts of each object and of locked doors, and the cells reachable if nothing were locked."""
+    reached, queue = {tuple(start)}, deque([tuple(start)])
+    while queue:
+        x, y = queue.popleft()
+        for near in {(x + 1, y), (x - 1, y), (x, y + 1), (x, y - 1)} - reached:
+            if grid[near][0] not in (WALL, LAVA):
+                reached.add(near)
+                queue.append(near)
+    counts = np.bincount(grid[..., 0].ravel(), minlength=11)[
+        [WALL, DOOR, KEY, BALL, BOX, GOAL, LAVA]
+    ]
+    goals = sum(grid[cell][0] == GOAL for cell in reached)
+    return [*counts, (grid[..., 2] == 2).sum(), len(reached), goals, *start]
+
+
+def levels_are_alike(name):
+    pool, env = MiniGridPool(name, LEVELS, seed=1), gym.make(f"minigrid:{name}").unwrapped
+    pool.reset()
+    fast = [describe(cells(state), state.agent_pos) for state in pool.pool.debug_states()]
+    reference = []
+    for seed in range(LEVELS):
+        env.reset(seed=seed)
+        reference.append(describe(env.grid.encode(), env.agent_pos))
+    error = np.sqrt((np.var(fast, 0) + np.var(reference, 0)) / LEVELS)
+    return np.all(np.abs(np.mean(fast, 0) - np.mean(reference, 0)) <= 4 * error)
+
+
+@pytest.mark.parametrize("name", CHECKED)
+def test_levels_are_drawn_as_the_references_are(name):
+    assert levels_are_alike(name)
+
+
+@pytest.mark.parametrize("name", ["MiniGrid-MultiRoom-N6-v0", "MiniGrid-ObstructedMaze-Full-v1"])
+def test_tasks_that_fail_that_check_run_on_the_reference(name):
+    assert not levels_are_alike(name)
+    assert Task(name).backend() == "gymnasium"
+
+
+@pytest.mark.parametrize("name", CHECKED)
+def test_a_level_plays_as_it_does_in_the_reference(name):
+    pool, env = MiniGridPool(name, 1, seed=2), gym.make(f"minigrid:{name}").unwrapped
+    pool.reset()
+    env.reset(seed=0)
+    (state,) = pool.pool.debug_states()
+    assert state.max_steps == env.max_steps
+    env.grid, _ = Grid.decode(cells(state))
+    for x, y in np.argwhere(cells(state)[..., 0] == BOX):
+        env.grid.get(x, y).contains = WorldObj.decode(*cells(state, "grid_contains")[x, y])
+    env.agent_pos, env.agent_dir = state.agent_pos, state.agent_dir
+    if hasattr(env, "obj"):
+        env.obj = env.grid.get(*state.target_pos)
+    for action in np.random.default_rng(0).choice([0, 1, 2, 2, 2, 3, 4, 5, 6], env.max_steps - 1)[
+        :600
+    ]:
+        obs, reward, terminated, _, _ = pool.step(np.array([action]))
+        expected, *outcome = env.step(action)
+        assert np.array_equal(obs["image"][0], expected["image"])
+        assert obs["direction"][0] == expected["direction"]
+        assert [reward[0], terminated[0]] == pytest.approx(outcome[:2])
+        if terminated[0]:
+            break
