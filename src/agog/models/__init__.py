@@ -1,0 +1,1 @@
+"""Compressors. Each follows `agog.models.base.Model`, and is measured in bits."""
