@@ -1,0 +1,80 @@
+"""A learned one-way distance in steps, as ETD uses it (Jiang et al., 2025)."""
+
+import numpy as np
+import torch
+from numba import njit
+from torch import Tensor, nn
+
+from agog.checkpoint import Stateful
+from agog.components import Components, Shape
+from agog.encoders.embedding import Embedding
+from agog.encoders.fitting import Fitter, Training
+from agog.encoders.temporal import later_pairs
+from agog.nets import seeded
+from agog.steps import Steps
+
+DISCOUNT = 0.99  # of the geometric offset between a pair
+
+
+class Quasimetric(Stateful):
+    """Trained so that `c(y) − d(x, y)` tells an observation's future from other observations."""
+
+    saved = ("fitter",)
+
+    def __init__(
+        self, shape: Shape, training: Training, rng: np.random.Generator, device: torch.device
+    ) -> None:
+        self.rng, self.training = rng, training
+        with seeded(rng):
+            self.embedding = Embedding(shape, training.width + 1, norm=True)  # the last is c
+        self.fitter = Fitter([self.embedding], training, rng, device, max_norm=0.5)
+
+    def encode(self, batch: Components) -> np.ndarray:
+        """Return the codes, [..., width]."""
+        return self.embedding.encode(batch)[..., :-1].contiguous().cpu().numpy()
+
+    def learn(self, steps: Steps) -> float:
+        """Train on a block. Returns the last loss."""
+        count = int(steps.valid.sum())
+        self.embedding.trunk.moments.update(steps.next_obs.reals[steps.valid])
+
+        def loss(rows: np.ndarray) -> Tensor:
+            pairs = later_pairs(steps, len(rows), DISCOUNT, self.rng)
+            earlier, later = self.embedding(Components.concatenate(pairs)).float().chunk(2)
+            with torch.autocast("cpu", enabled=False):
+                logits = later[:, -1] - distances(earlier[:, :-1], later[:, :-1])
+            labels = torch.arange(len(rows), device=logits.device)
+            by_column = -logits.log_softmax(0).diagonal().mean()
+            return (nn.functional.cross_entropy(logits, labels) + by_column) / 2
+
+        return self.fitter.fit(count, loss)
+
+
+def distances(x: Tensor, y: Tensor) -> Tensor:
+    """d(x, y) = max relu(p(x) − p(y)) + ‖q(x) − q(y)‖ for all pairs; p, q are a code's halves."""
+    half = x.shape[1] // 2
+    p_x, p_y = x[:, :half].contiguous(), y[:, :half].T.contiguous()
+    # Only the largest gap has a gradient, so the [x, y, half] array of gaps is never built.
+    largest = _largest_gaps(p_x.detach().cpu().numpy(), p_y.detach().cpu().numpy())
+    index = torch.as_tensor(largest, device=x.device)
+    q_x, q_y = x[:, half:], y[:, half:]
+    squared = torch.addmm(q_x.square().sum(1, True) + q_y.square().sum(1), q_x, q_y.T, alpha=-2)
+    return (p_x.gather(1, index) - p_y.gather(0, index)).relu() + squared.clamp(min=1e-6).sqrt()
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _largest_gaps(x: np.ndarray, y_by_column: np.ndarray) -> np.ndarray:
+    count = y_by_column.shape[1]
+    out = np.empty((len(x), count), np.int64)
+    best, place = np.empty(count, np.float32), np.empty(count, np.int32)
+    for row in range(len(x)):
+        best[:], place[:] = -1e30, 0
+        for at in range(x.shape[1]):
+            value, index = x[row, at], np.int32(at)
+            for other in range(count):
+                gap = value - y_by_column[at, other]
+                place[other] = index if gap > best[other] else place[other]
+                best[other] = max(gap, best[other])
+        for other in range(count):
+            out[row, other] = place[other]
+    return out

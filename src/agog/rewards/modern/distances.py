@@ -1,0 +1,131 @@
+"""Rewards for the distance from the nearest stored codes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from agog.encoders.discriminative import Discriminator
+from agog.encoders.embedding import Embedding, real
+from agog.encoders.fitting import Training
+from agog.encoders.quasimetric import Quasimetric
+from agog.nets import seeded
+from agog.rewards.base import Context
+from agog.rewards.modern.neighbours import ONE_WAY, RATIO, Neighbours
+from agog.rewards.modern.parts import Episodic
+from agog.settings import setting
+from agog.steps import Steps
+
+
+class RE3(Episodic):
+    """Random encoders (Seo et al., 2021): r = log(1 + the distance to the k-th nearest code).
+
+    Each env's codes are kept across episodes. Nothing is paid until there are k of them.
+    """
+
+    @dataclass(frozen=True)
+    class Settings:
+        width: int = setting(128, low=1, high=4096)
+        k: int = setting(5, low=1, high=1000)
+        capacity: int = setting(1000, low=1)
+
+    saved = ("embedding",)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        with seeded(self.rng):
+            self.embedding = Embedding(context.observations, self.settings.width).to(context.device)
+
+    def new_memory(self, num_envs: int) -> Neighbours:
+        return Neighbours(num_envs, self.settings.width, self.settings.capacity)
+
+    def score(self, steps: Steps, memory: Neighbours) -> np.ndarray:
+        codes = self.embedding.encode(steps.next_obs).cpu().numpy()
+        squared = memory.visit(steps, codes, None, self.settings.k)[..., -1]
+        return np.log1p(np.sqrt(np.nan_to_num(squared, posinf=0)))
+
+    def learn(self, steps: Steps, memory: Neighbours) -> dict[str, float]:
+        self.embedding.trunk.adapt(real(steps).next_obs)
+        return {}
+
+
+@dataclass(frozen=True)
+class _Authors(Training):
+    """DEIR's settings, which ETD's code inherits."""
+
+    learning_rate: float = 3e-4
+    batch: int = setting(512, low=1)
+    epochs: int = setting(4, low=1)
+    capacity: int = setting(1024, low=1)
+
+
+class ETD(Episodic):
+    """Episodic temporal distance (Jiang et al., 2025): r = the least d(m, s′) in this episode."""
+
+    @dataclass(frozen=True)
+    class Settings(_Authors):
+        width: int = setting(64, low=2, high=4096)
+
+    saved = ("code",)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.code = Quasimetric(context.observations, self.settings, self.rng, context.device)
+
+    def new_memory(self, num_envs: int) -> Neighbours:
+        return Neighbours(num_envs, self.settings.width, self.settings.capacity, ONE_WAY)
+
+    def score(self, steps: Steps, memory: Neighbours) -> np.ndarray:
+        codes, openings = map(self.code.encode, (steps.next_obs, steps.obs[steps.first]))
+        return np.where(steps.valid, memory.visit(steps, codes, openings)[..., 0], 0)
+
+    def learn(self, steps: Steps, memory: Neighbours) -> dict[str, float]:
+        return {"code_loss": self.code.learn(steps)}
+
+
+@dataclass
+class Trajectories:
+    """DEIR's memory. The lists hold what its next update needs, for each real transition."""
+
+    neighbours: Neighbours
+    state: np.ndarray
+    earlier_states: list[np.ndarray] = field(default_factory=list)
+    pays: list[np.ndarray] = field(default_factory=list)
+
+
+class DEIR(Episodic):
+    """DEIR (Wan et al., 2023): r = the least ‖eᵢ − eₜ₊₁‖² / (‖hᵢ₋₁ − hₜ‖ + 1e-6) in this episode.
+
+    e is an observation's code, and h a trajectory's.
+    """
+
+    Settings = _Authors
+    saved = ("code", "usual_pay")
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.code = Discriminator(
+            context.observations, context.actions, self.settings, self.rng, context.device
+        )
+        self.usual_pay = 0.0
+
+    def new_memory(self, num_envs: int) -> Trajectories:
+        width = self.settings.width
+        neighbours = Neighbours(num_envs, 2 * width, self.settings.capacity, RATIO)
+        return Trajectories(neighbours, np.zeros((num_envs, width), np.float32))
+
+    def score(self, steps: Steps, memory: Trajectories) -> np.ndarray:
+        before, after, states = self.code.follow(steps, memory.state)
+        openings = np.pad(before[steps.first], ((0, 0), (0, self.settings.width)))
+        nearest = memory.neighbours.visit(steps, np.concatenate([after, states[1:]], -1), openings)
+        pay = np.where(steps.valid, nearest[..., 0], 0)
+        memory.state = states[-1].copy()
+        memory.earlier_states.append((states[:-1] * ~steps.first[..., None])[steps.valid])
+        memory.pays.append(pay[steps.valid])
+        return pay
+
+    def learn(self, steps: Steps, memory: Trajectories) -> dict[str, float]:
+        states, pay = np.concatenate(memory.earlier_states), np.concatenate(memory.pays)
+        memory.earlier_states, memory.pays = [], []
+        loss = self.code.learn(steps, states, admitted=pay >= self.usual_pay)
+        self.usual_pay += (0.1 if self.usual_pay else 1) * (float(pay.mean()) - self.usual_pay)
+        return {"code_loss": loss}

@@ -1,0 +1,60 @@
+"""Novelty as the error in imitating a fixed random network."""
+
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from agog.components import Components
+from agog.encoders.embedding import Embedding, real
+from agog.encoders.fitting import Fitter, Training
+from agog.nets import seeded
+from agog.rewards.base import Context, Reward
+from agog.rewards.modern.parts import Episodic
+from agog.steps import Steps
+
+
+class RND(Reward):
+    """Random network distillation (Burda et al., 2019): r = ‖g(s′) − g₀(s′)‖²."""
+
+    Settings = Training
+    saved = ("fitter",)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        with seeded(self.rng):
+            self.predictor = Embedding(context.observations, self.settings.width)
+            self.target = Embedding(context.observations, self.settings.width).requires_grad_(False)
+        self.target.trunk.moments = self.predictor.trunk.moments
+        self.fitter = Fitter([self.predictor, self.target], self.settings, self.rng, context.device)
+
+    def error(self, batch: Components) -> np.ndarray:
+        """The squared error for each observation."""
+        gap = self.predictor.encode(batch).sub_(self.target.encode(batch))
+        return gap.square_().sum(-1).cpu().numpy()
+
+    def score(self, steps: Steps, memory: Any) -> np.ndarray:
+        return self.error(steps.next_obs)
+
+    def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
+        seen = real(steps).next_obs
+        self.predictor.trunk.adapt(seen)
+
+        def loss(rows: np.ndarray) -> Tensor:
+            batch = seen[rows]
+            return nn.functional.mse_loss(self.predictor(batch), self.target(batch))
+
+        return {"distillation_loss": self.fitter.fit(len(seen), loss)}
+
+
+class NovelD(Episodic, RND):
+    """NovelD (Zhang et al., 2021): r = max(n(s′) − n(s) / 2, 0) on an episode's first sight of s′.
+
+    n is the norm of RND's error.
+    """
+
+    def score(self, steps: Steps, memory: Any) -> np.ndarray:
+        pay, new = np.zeros(steps.valid.shape), steps.valid & (steps.visits == 0)
+        before, after = (np.sqrt(self.error(side[new])) for side in (steps.obs, steps.next_obs))
+        pay[new] = np.maximum(after - 0.5 * before, 0)
+        return pay
