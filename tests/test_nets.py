@@ -11,8 +11,11 @@ def test_the_sparse_layer_equals_a_dense_one_on_one_hot_input():
     rng, sizes = np.random.default_rng(0), (3, 1, 5, 2, 4, 4, 4, 6)
     layer = CategorySum(sizes, 8)
     values = rng.integers(sizes, size=(50, len(sizes))).astype(np.int32)
-    one_hot = np.concatenate([np.eye(n)[values[:, i], 1:] for i, n in enumerate(sizes)], 1)
-    sparse, dense = layer(values), torch.tensor(one_hot).float() @ layer.rows
+    gains = np.array([1, 1, 0, 0.5, 1, 2, 1, 1], np.float32)
+    one_hot = np.concatenate(
+        [gains[i] * np.eye(n)[values[:, i], 1:] for i, n in enumerate(sizes)], 1
+    )
+    sparse, dense = layer(values, gains), torch.tensor(one_hot).float() @ layer.rows
     assert torch.allclose(sparse, dense, atol=1e-5)
     gradients = [torch.autograd.grad(out.square().sum(), layer.rows)[0] for out in (sparse, dense)]
     assert torch.allclose(*gradients, atol=1e-4)

@@ -7,9 +7,11 @@ from typing import Any
 _HOMES = {
     "AgogError": "errors",
     "Curiosity": "curiosity",
+    "CuriosityReward": "integrations.wrappers",
     "Recorder": "recorder",
     "Reward": "rewards.base",
     "Transitions": "transitions",
+    "check_reward": "check",
     "load_policy": "agents.loading",
 }
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import asdict, fields
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -14,19 +14,22 @@ from agog import checkpoint
 from agog.checkpoint import Stateful, capture, restored
 from agog.components import Components
 from agog.errors import AgogError, unknown
+from agog.grain import Grain
 from agog.nets import checked_device
-from agog.recall import Grain, Recall
-from agog.rewards import REWARDS
-from agog.rewards.base import Context, Reward
+from agog.recall import Recall
+from agog.rewards.base import Context
+from agog.rewards.building import Choice, build_reward, describe, is_built_in, setting_names
+from agog.rewards.building import reward_class as reward_class
 from agog.rewards.scale import Scale
-from agog.settings import checked, configure, resolve
+from agog.rewards.schedule import Weight, checked_weight, weight_at
+from agog.settings import checked
 from agog.spaces import Layout
 from agog.steps import Steps
 from agog.transitions import Transitions
 
 FORMAT = "curiosity engine", 1
 MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
-OPTIONS = ("reward", "weight", "normalize", "learn_every", "keys", "channels", "newest_frame")
+FUNCTION = "function"  # stands in a file for a weight that was one
 
 
 class Curiosity(Stateful):
@@ -36,9 +39,13 @@ class Curiosity(Stateful):
         observation_space: One env's observation space.
         action_space: One env's action space.
         num_envs: The length of the env axis of the transitions.
-        reward: A reward's name, or the user's own subclass of `Reward`.
-        weight: Multiplies the bonus. By default it follows the size of the task's reward.
-        normalize: Divide the raw pay by its usual size. With `weight=1`, False gives the raw pay.
+        reward: A reward's name, the user's own subclass of `Reward`, or a dict of such rewards
+            and their shares in a sum.
+        weight: Multiplies the bonus. By default it follows the size of the task's reward. It may be
+            a list of (transitions, weight) points, or a function of the transitions seen.
+        start_after: Learn from the start, but pay nothing for this many transitions.
+        frozen: Pay, but neither learn nor count: for evaluation. It can be set at any time.
+        normalize: Centre the pay and bring it to size 1. With `weight=1`, False gives the raw pay.
         seed: Seeds the engine's private random generator.
         device: Where the networks run.
         learn_every: Transitions between updates. By default the reward chooses.
@@ -59,8 +66,10 @@ class Curiosity(Stateful):
         action_space: Space | Layout,
         num_envs: int = 1,
         *,
-        reward: str | type[Reward] = "wonder",
-        weight: float | None = None,
+        reward: Choice = "wonder",
+        weight: Weight = None,
+        start_after: int = 0,
+        frozen: bool = False,
         normalize: bool = True,
         seed: int = 0,
         device: str | torch.device = "cpu",
@@ -78,29 +87,27 @@ class Curiosity(Stateful):
             action_space = Layout.of_actions(action_space)
         self.observations, self.actions = observation_space, action_space
         self.num_envs = checked("num_envs", num_envs, int, low=1)
-        self.weight = None if weight is None else checked("weight", weight, float, low=-np.inf)
+        self.weight = checked_weight(weight)
+        self.start_after = checked("start_after", start_after, int)
+        self.frozen = checked("frozen", frozen, bool)
         self.normalize = checked("normalize", normalize, bool)
         self.device = checked_device(device)
         self.rng = np.random.default_rng(checked("seed", seed, int))
 
-        kind = reward_class(reward)
-        self.reward_name = reward if isinstance(reward, str) else kind.__qualname__
-        known = [entry.name for entry in fields(kind.Settings)]
+        known = setting_names(reward)
         for name in settings.keys() - known:
-            raise unknown("option", name, [*OPTIONS, "seed", "device", *known])
-        self.settings: Any = configure(kind.Settings, settings)
-        self.reward = kind(
-            Context(
-                self.observations.shape, self.actions.shape, self.settings, self.rng, self.device
-            )
-        )
+            raise unknown("option", name, [*signature(Curiosity).parameters, *known])
+        shapes = self.observations.shape, self.actions.shape
+        self.grain = Grain(*shapes)
+        context = Context(*shapes, None, self.rng, self.device, self.grain)
+        self.reward, self.settings = build_reward(reward, context, settings, normalize)
+        self.reward_name = describe(reward)
         self._learn_every = learn_every
         if learn_every is None:
             learn_every = max(self.reward.learn_every, MIN_ROWS * self.num_envs)
         self.learn_every = checked("learn_every", learn_every, int, low=1)
 
-        self.scale = Scale()
-        self.grain = Grain(self.observations.shape)
+        self.scale = Scale(self.reward.least_scale)
         self.transitions = 0
         self.diagnostics: dict[str, float] = {}
         self.recall = Recall(self.actions.shape, self.num_envs)
@@ -108,6 +115,15 @@ class Curiosity(Stateful):
         self._pending: list[tuple[Steps, np.ndarray]] = []
         self._pending_size = 0
         self._gives_tensors = False
+
+    @property
+    def current_weight(self) -> float:
+        """What the next block's pay will be multiplied by."""
+        if self.transitions < self.start_after:
+            return 0.0
+        return (
+            self.scale.weight if self.weight is None else weight_at(self.weight, self.transitions)
+        )
 
     def observe(self, steps: Transitions, learn: bool = True) -> Any:
         """Return the bonus, [time, env]; remember the steps; and learn, if that is due.
@@ -117,11 +133,13 @@ class Curiosity(Stateful):
         block = Steps.check(steps, self.observations, self.actions, self.num_envs)
         pay = self._pay(block, self.recall, self.memory)
         bonus = self._bonus(pay, block, steps)
+        self._gives_tensors = isinstance(bonus, torch.Tensor)
+        if self.frozen:
+            return bonus
         self.reward.remember(block)
         self._pending.append((block, pay))
         self._pending_size += pay.size
         self.transitions += int(np.count_nonzero(block.valid))
-        self._gives_tensors = isinstance(bonus, torch.Tensor)
         if learn:
             self.learn()
         return bonus
@@ -148,10 +166,10 @@ class Curiosity(Stateful):
         self._pending, self._pending_size = [], 0
         if not block.valid.any():
             return
+        self.grain.adapt(block)
         with torch.inference_mode(False), torch.enable_grad():
             figures = self.reward.learn(block, self.memory)
-        self.grain.adapt(block.next_obs, block.valid, self.reward.kept)
-        self.scale.update(pay[block.valid], block.reward[block.valid])
+        self.scale.update(pay, block)
         self.diagnostics = {"pay": float(pay[block.valid].mean()), **figures}
 
     def features(self) -> Any:
@@ -178,7 +196,8 @@ class Curiosity(Stateful):
         state: Mapping[str, Any],
         num_envs: int | None = None,
         device: str | torch.device = "cpu",
-        reward: str | type[Reward] | None = None,
+        reward: Choice | None = None,
+        **changes: Any,
     ) -> "Curiosity":
         """Rebuild an engine from its `state()`.
 
@@ -187,11 +206,19 @@ class Curiosity(Stateful):
             num_envs: With another count than before, every env starts a new episode.
             device: Where the networks run.
             reward: Needed for a user's own reward, since a file never causes an import.
+            changes: New values of `weight`, `start_after` or `frozen`. A weight that was a
+                function must be given again.
         """
-        options = dict(state["options"])
-        if reward is None and options["reward"] not in REWARDS:
+        for name in changes.keys() - {"weight", "start_after", "frozen"}:
+            raise unknown(
+                "change", name, ["num_envs", "device", "reward", "weight", "start_after", "frozen"]
+            )
+        options = {**state["options"], **changes}
+        if options["weight"] == FUNCTION:
+            raise AgogError("this engine's weight was a function: pass it again as weight=")
+        if reward is None and not is_built_in(options["reward"]):
             raise AgogError(f"this engine has the reward {options['reward']!r}: pass it as reward=")
-        if reward in REWARDS and reward != options["reward"]:
+        if reward and is_built_in(describe(reward)) and describe(reward) != options["reward"]:
             raise AgogError(f"this engine has the reward {options['reward']!r}, not {reward!r}")
         engine = cls(
             Layout.from_description(state["observations"]),
@@ -210,10 +237,11 @@ class Curiosity(Stateful):
             "num_envs": self.num_envs,
             "options": {
                 "reward": self.reward_name,
-                "weight": self.weight,
+                "weight": FUNCTION if callable(self.weight) else self.weight,
+                "start_after": self.start_after,
                 "normalize": self.normalize,
                 "learn_every": capture(self._learn_every),
-                **asdict(self.settings),
+                **self.settings,
             },
             "recall": capture(self.recall),
             "memory": capture(self.memory),
@@ -238,9 +266,10 @@ class Curiosity(Stateful):
         return self.reward.score(block, memory) * block.valid
 
     def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions) -> Any:
+        weight = self.current_weight
         if self.normalize:
             pay = self.scale.normalise(pay) * block.valid
-        bonus = (pay * (self.scale.weight if self.weight is None else self.weight)).astype("f")
+        bonus = (pay * weight).astype("f") if weight else np.zeros(pay.shape, "f")
         for given in (steps.reward, steps.obs):
             if isinstance(given, torch.Tensor):
                 return torch.as_tensor(bonus, device=given.device)
@@ -249,11 +278,3 @@ class Curiosity(Stateful):
     def _joined_pending(self) -> tuple[Steps, np.ndarray]:
         blocks, pays = zip(*self._pending, strict=True)
         return Steps.concatenate(blocks), np.concatenate(pays)
-
-
-def reward_class(reward: str | type[Reward]) -> type[Reward]:
-    """Return the class that a name, or `module:Class`, stands for."""
-    kind = resolve("reward", reward, REWARDS) if isinstance(reward, str) else reward
-    if not (isinstance(kind, type) and issubclass(kind, Reward)):
-        raise AgogError(f"reward must be a name or a subclass of agog.Reward, not {reward!r}")
-    return kind

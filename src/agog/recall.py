@@ -1,50 +1,17 @@
 """What each env's episode has seen and tried so far, kept as hashes."""
 
-from typing import Any
-
 import numpy as np
 from numba import njit
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
-from agog.stats import RunningMoments, thinned
+from agog.grain import Grain, scrambled
 from agog.steps import Steps
 
 SLOTS = 4096  # for each env; a longer episode forgets by overwriting
 PROBES = 8
 MAX_ACTIONS = 32  # with more, the features leave out what each action led to
 TRACE_RATES = (1.0, 0.25, 0.05)
-
-
-class Grain(Stateful):
-    """Says when two observations are the same: equal on the kept components, reals within a cell.
-
-    Cells are an eighth to a quarter of a deviation wide. Their widths are powers of two, so the
-    grid holds still while the statistics move.
-    """
-
-    saved = ("moments", "kept", "fineness")
-
-    def __init__(self, shape: Shape) -> None:
-        shape = shape.pooled()
-        self.moments = RunningMoments(shape.reals)
-        self.kept = np.ones(shape.width, bool)
-        self.fineness = np.full(shape.reals, 256.0)
-        self.salts = _scrambled(np.arange(1, shape.width + 1, dtype=np.uint64))
-
-    def adapt(self, observations: Components, valid: np.ndarray, kept: np.ndarray | None) -> None:
-        """Fit the cells to a block, and take over a reward's judgement of what is noise."""
-        if len(self.fineness):
-            sample = tuple(thinned(index) for index in np.nonzero(valid))
-            self.moments.update(observations[sample].pooled().reals)
-            self.fineness = np.exp2(np.ceil(np.log2(4 / self.moments.deviation)))
-        if kept is not None:
-            self.kept = kept.copy()
-
-    def keys(self, observations: Components) -> np.ndarray:
-        """Hash [time, env] observations."""
-        pooled = observations.pooled()
-        return _hash(pooled.categories, pooled.reals, self.fineness, self.salts, self.kept)
 
 
 class Recall(Stateful):
@@ -91,44 +58,15 @@ class Recall(Stateful):
         """End these envs' episodes."""
         self.age[envs] = 0
 
-    def features(self) -> np.ndarray:
+    def features(self, ended: np.ndarray | None = None) -> np.ndarray:
         """[env, width], each from 0 to 1, and all 0 before an episode's first step.
 
         In order: three traces of recent first sights, how familiar this observation is, and for
         each action whether it was tried from here and how familiar its outcome is.
+        Where `ended`, they describe the last observation of the episode that is just over.
         """
-        return _features(self.keys, self.values, self.current, self.age, self.traces, self.choices)
-
-
-@njit(cache=True)
-def _scrambled(key: Any) -> Any:
-    """SplitMix64's finaliser, made odd, since 0 marks an empty slot."""
-    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (key ^ (key >> np.uint64(31))) | np.uint64(1)
-
-
-@njit(cache=True, nogil=True)
-def _hash(
-    categories: np.ndarray,
-    reals: np.ndarray,
-    fineness: np.ndarray,
-    salts: np.ndarray,
-    kept: np.ndarray,
-) -> np.ndarray:
-    split = categories.shape[2]
-    salts = salts * kept
-    out = np.empty(categories.shape[:2], np.uint64)
-    for time, env in np.ndindex(out.shape):
-        total = np.uint64(1)
-        for at in range(split):
-            total += np.uint64(categories[time, env, at]) * salts[at]
-        for at in range(reals.shape[2]):
-            # The shift keeps round values, which are common, away from the edges of cells.
-            cell = np.floor(min(max(reals[time, env, at] * fineness[at] + 0.37, -1e18), 1e18))
-            total += np.uint64(np.int64(cell)) * salts[split + at]
-        out[time, env] = _scrambled(total)
-    return out
+        live = self.age > 0 if ended is None else (self.age > 0) | ended
+        return _features(self.keys, self.values, self.current, live, self.traces, self.choices)
 
 
 @njit(inline="always")
@@ -144,7 +82,7 @@ def _slot(keys: np.ndarray, env: int, key: np.uint64) -> np.int64:
 
 @njit(inline="always")
 def _pair(key: np.uint64, action: int) -> np.uint64:
-    return _scrambled(key + np.uint64(action + 1) * np.uint64(0x9E3779B97F4A7C15))
+    return scrambled(key + np.uint64(action + 1) * np.uint64(0x9E3779B97F4A7C15))
 
 
 @njit(cache=True, nogil=True)
@@ -194,14 +132,14 @@ def _features(
     keys: np.ndarray,
     values: np.ndarray,
     current: np.ndarray,
-    age: np.ndarray,
+    live: np.ndarray,
     traces: np.ndarray,
     choices: int,
 ) -> np.ndarray:
     start = len(TRACE_RATES) + 1
     out = np.zeros((len(keys), start + 2 * choices), np.float32)
     for env in range(len(keys)):
-        if age[env] == 0:
+        if not live[env]:
             continue
         for trace in range(len(TRACE_RATES)):
             out[env, trace] = traces[env, trace]

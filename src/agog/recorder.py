@@ -34,28 +34,42 @@ class Recorder:
 
     Args:
         mode: "next_step", "same_step" or "disabled"; or the vector environment, to read it from.
+
+    Attributes:
+        ended: The envs whose episode is over, and that have not been reset yet.
     """
 
     def __init__(self, mode: Any) -> None:
         declared = isinstance(mode, str | AutoresetMode)
         self.mode = _as_mode(mode) if declared else autoreset_mode(mode)
         self._obs: Any = None
-        self._ended: Any = False
+        self.ended: Any = False
         self._restarted: Any = True
         self._rows: list[Transitions] = []
 
     def __len__(self) -> int:
         return len(self._rows)
 
+    @property
+    def started(self) -> bool:
+        return self._obs is not None
+
     def reset(self, obs: Any, mask: Any = None) -> None:
-        """Note a manual reset of every env, or of those in `mask`. `obs` covers every env."""
+        """Note a manual reset of every env, or of those in `mask`.
+
+        `obs` has a row for every env, or, as envpool gives it, for each env in the mask.
+        """
         if mask is None or self._obs is None:
-            self._obs, self._ended, self._restarted = _keep(obs), False, True
+            self._obs, self.ended, self._restarted = _keep(obs), False, True
             return
         mask = to_numpy(mask).astype(bool)
         self._obs = map_leaves(np.copy, self._obs)
-        map_leaves(lambda old, new: _put(old, (0, mask), new[0, mask]), self._obs, _keep(obs))
-        self._ended = self._ended & ~mask
+
+        def put(old: np.ndarray, new: np.ndarray) -> None:
+            old[0, mask] = new[0, mask] if new.shape[1] == len(mask) else new[0]
+
+        map_leaves(put, self._obs, _keep(obs))
+        self.ended = self.ended & ~mask
         self._restarted = self._restarted | mask
 
     def step(
@@ -68,13 +82,13 @@ class Recorder:
         info: Mapping[str, Any] | None = None,
     ) -> Transitions:
         """Record `action` and what `envs.step(action)` returned. Returns that row, [1, env]."""
-        if self._obs is None:
+        if not self.started:
             raise AgogError("the recorder has no first observation: call reset(obs) before step")
         terminated, truncated = _keep(terminated).astype(bool), _keep(truncated).astype(bool)
         done = (terminated | truncated)[0]
-        if self.mode is AutoresetMode.DISABLED and np.any(self._ended):
+        if self.mode is AutoresetMode.DISABLED and np.any(self.ended):
             raise AgogError(
-                f"env {np.argmax(self._ended)} was stepped after its episode ended: "
+                f"env {np.argmax(self.ended)} was stepped after its episode ended: "
                 "reset it, and tell the recorder with reset(obs, mask)"
             )
         obs = next_obs = _keep(obs)
@@ -89,10 +103,10 @@ class Recorder:
             reward=_keep(reward),
             terminated=terminated,
             truncated=truncated,
-            valid=~(nothing | self._ended),
+            valid=~(nothing | self.ended),
             first=nothing | self._restarted,
         )
-        self._obs, self._ended, self._restarted = obs, False if same_step else done, False
+        self._obs, self.ended, self._restarted = obs, False if same_step else done, False
         self._rows.append(row)
         return row
 
@@ -117,7 +131,7 @@ def _as_mode(mode: str | AutoresetMode) -> AutoresetMode:
 def _keep(tree: Any) -> Any:
     """Copy, since environments reuse their arrays, and add the time axis. Text is left out."""
     if isinstance(tree, np.ndarray):
-        return tree[None].copy()
+        return None if tree.dtype.kind == "U" else tree[None].copy()
     if isinstance(tree, Mapping):
         return {key: _keep(value) for key, value in tree.items()}
     if isinstance(tree, tuple):

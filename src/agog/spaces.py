@@ -191,6 +191,15 @@ def is_minigrid(space: spaces.Space) -> bool:
     return isinstance(space, spaces.Dict) and {"image", "direction"} <= set(space)
 
 
+def joined_box(first: Any, second: Any) -> spaces.Box | None:
+    """Two flat Boxes of floats as one, or None if they are not that."""
+    for box in (first, second):
+        if not (isinstance(box, spaces.Box) and len(box.shape) == 1 and box.dtype.kind == "f"):
+            return None
+    low, high = np.append(first.low, second.low), np.append(first.high, second.high)
+    return spaces.Box(low.astype(first.dtype), high.astype(first.dtype), dtype=first.dtype)
+
+
 def numbers(values: Any, shape: tuple[int, ...], label: str) -> np.ndarray:
     """View `values` as an array of numbers with exactly this shape, or raise."""
     array = to_numpy(values)

@@ -17,6 +17,11 @@ def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
     return None if first is None else function(*trees)
 
 
+def batch_of_one(tree: Any) -> Any:
+    """Give one env's value a leading env axis."""
+    return map_leaves(lambda values: to_numpy(values)[None], tree)
+
+
 def to_numpy(values: Any) -> np.ndarray:
     """View an array, a list or a tensor on any device as NumPy."""
     if hasattr(values, "detach"):

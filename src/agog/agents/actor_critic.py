@@ -22,6 +22,7 @@ class ActorCritic(nn.Module):
     def __init__(self, inputs: Shape, actions: Shape, width: int, memory: bool) -> None:
         super().__init__()
         self.trunk = Trunk(inputs, width)
+        self.gains = np.ones(inputs.width, np.float32)
         self.body = mlp(width, width)
         self.memory = nn.GRUCell(width, width) if memory else None
         self.state_width = width if memory else 0
@@ -40,7 +41,7 @@ class ActorCritic(nn.Module):
         self, inputs: Components, state: Tensor, restarted: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Run over a flat batch that is [time, env] like `restarted`. Returns outputs and state."""
-        hidden = self.body(self.trunk(inputs))
+        hidden = self.body(self.trunk(inputs, self.gains))
         if self.memory is not None:
             states = []
             for row, fresh in zip(hidden.chunk(len(restarted)), restarted, strict=True):
@@ -48,6 +49,12 @@ class ActorCritic(nn.Module):
                 states.append(state)
             hidden = hidden + torch.cat(states)
         return self.head(hidden).float(), state
+
+    def get_extra_state(self) -> np.ndarray:
+        return self.gains
+
+    def set_extra_state(self, state: np.ndarray) -> None:
+        self.gains = state
 
     def sample(self, outputs: Tensor, rng: np.random.Generator | None) -> Components:
         """Draw actions, or take the likeliest if there is no `rng`. Reals are not yet clipped."""

@@ -14,13 +14,14 @@ from agog.agents.base import Agent, Policy, Setup
 from agog.agents.senses import Senses
 from agog.components import Components
 from agog.errors import AgogError
+from agog.grain import Grain
 from agog.nets import Adam, fast_precision, seeded
-from agog.recall import Grain
 from agog.settings import setting
 from agog.spaces import Layout
 from agog.transitions import Transitions
 
 SEQUENCE = 16  # with memory, gradients go back this many steps
+FADE_RATE = 0.25
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Settings:
     last_actions: int = 4
     last_rewards: int = 0
     see_compressor: bool = True
+    noise_gain: float = setting(0.1, high=1)
 
 
 class Decision(NamedTuple):
@@ -101,7 +103,7 @@ class PPO(Agent):
         settings = self.settings
         if settings.memory and settings.rollout % SEQUENCE:
             raise AgogError(f"with memory, rollout must be a multiple of {SEQUENCE}")
-        self.grain = Grain(setup.observations.shape)
+        self.grain = Grain(setup.observations.shape, setup.actions.shape)
         inputs = setup.observations.shape + self.new_senses(1).shape
         with seeded(self.rng):
             self.network = ActorCritic(inputs, setup.actions.shape, settings.width, settings.memory)
@@ -187,7 +189,16 @@ class PPO(Agent):
                 self.optimiser.minimise(self._loss(fresh, *batch, targets.index_select(1, index)))
         # Last, so that the inputs were scaled alike when acting and when learning.
         network.trunk.adapt(inputs)
+        if settings.see_compressor:
+            self._turn_down_noise(inputs.categories.shape[1])
         return {"entropy": (entropy + real_entropy).mean().item()}
+
+    def _turn_down_noise(self, first_real: int) -> None:
+        """Fade the inputs that the compressor calls noise (ours). Not to 0: the task may need them."""
+        shape = self.setup.observations.shape
+        seen = np.r_[: len(shape.sizes), first_real : first_real + shape.reals]
+        wanted = np.where(self.grain.kept[: shape.width], 1, self.settings.noise_gain)
+        self.network.gains[seen] += FADE_RATE * (wanted - self.network.gains[seen])
 
     def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:
         settings = self.settings

@@ -3,7 +3,8 @@
 import numpy as np
 
 from agog.components import Components, Shape
-from agog.recall import Grain, Recall
+from agog.grain import Grain
+from agog.recall import Recall
 
 
 class Senses:

@@ -1,131 +1,178 @@
-"""Noise added to any environment, to test that a reward is not fooled."""
+"""Noise for any environment, to test that a reward is not fooled. Each kind works on a batch."""
 
 from math import prod
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from agog.errors import AgogError
-from agog.settings import checked
-from agog.spaces import MINIGRID_CODES, Layout, is_minigrid
+from agog.errors import AgogError, choose
+from agog.grain import scrambled
+from agog.spaces import MINIGRID_CODES, Layout, Part, is_minigrid, joined_box
 from agog.transitions import map_leaves
 
-KINDS = ("static", "remote")
 CELLS = 16
-MINIGRID_IDLE = 6  # the action "done", which does nothing
+DRIFT = 0.05  # a step's chance of moving a category, or its deviation for a real
+STICKINESS = 0.25
 
 
 class Noise:
-    """Adds one kind of noise to a batch of envs with these single-env spaces.
+    """Leaves a batch of envs with these single-env spaces as it is."""
 
-    The added components are of the observation's own kind. A flat Box gets longer; a Dict gains
-    the key "noise"; anything else becomes a Dict of "signal" and "noise".
+    def __init__(self, observations: spaces.Space, actions: spaces.Space, num_envs: int) -> None:
+        self.observation_space, self.action_space = observations, actions
+        self.rng = np.random.default_rng()
+        self.idle = np.zeros(num_envs, bool)  # where the last action must do nothing in the world
+        self.age = np.zeros(num_envs, np.int64)
+
+    def act(self, actions: Any) -> Any:
+        """Return the actions for the envs themselves."""
+        return actions
+
+    def observe(self, obs: Any, restarted: np.ndarray) -> Any:
+        """Return the observations for the agent."""
+        self.age = (self.age + 1) * ~restarted
+        return obs
+
+
+class Static(Noise):
+    """Adds components of the observation's own kind, and redraws them every step.
+
+    A flat Box gets longer; a Dict gains the key "noise"; anything else becomes a Dict of "signal"
+    and "noise".
     """
 
-    def __init__(
-        self, kind: str, observations: spaces.Space, actions: spaces.Space, num_envs: int
-    ) -> None:
-        self.kind = checked("noise", kind, str, choices=KINDS)
-        self.rng = np.random.default_rng()
-        self.inner_actions = actions
-        self.added = _added_space(observations)
-        self.observation_space = _widened(observations, self.added)
-        self.action_space = _with_button(actions) if kind == "remote" else actions
-        self.values = self._draw(num_envs)
+    def __init__(self, observations: spaces.Space, actions: spaces.Space, num_envs: int) -> None:
+        added = _added_space(observations)
+        super().__init__(_widened(observations, added), actions, num_envs)
+        self.shape, self.dtype = added.shape, added.dtype
+        # The number of values of each added component, or None for reals.
+        self.sizes = getattr(added, "nvec", 256 if added.dtype == np.uint8 else None)
+        self.values = self.draw(num_envs)
 
-    def act(self, actions: Any) -> tuple[Any, np.ndarray]:
-        """Return the actions for the envs themselves, and where the remote was pressed."""
-        if self.kind != "remote":
-            return actions, np.zeros(len(self.values), bool)
-        space = self.inner_actions
-        if isinstance(space, spaces.Discrete):
-            return actions, actions == space.start + space.n
-        return actions[:, :-1], actions[:, -1] > 0
+    def draw(self, count: int) -> np.ndarray:
+        if self.sizes is None:
+            return self.rng.standard_normal((count, *self.shape))
+        return np.floor(self.rng.random((count, *self.shape)) * self.sizes)
 
-    def observe(self, obs: Any, pressed: np.ndarray, restarted: np.ndarray) -> Any:
-        """Return a batch of observations with the noise added."""
-        redrawn = pressed | restarted | (self.kind == "static")
-        if redrawn.any():
-            self.values[redrawn] = self._draw(int(redrawn.sum()))
+    def move(self) -> None:
+        self.values = self.draw(len(self.values))
+
+    def observe(self, obs: Any, restarted: np.ndarray) -> Any:
+        super().observe(obs, restarted)
+        if restarted.any():
+            self.values[restarted] = self.draw(int(restarted.sum()))
+        self.move()
         if isinstance(self.observation_space, spaces.Box):
             return np.concatenate([obs, self.values], 1, dtype=self.observation_space.dtype)
-        return {**(obs if isinstance(obs, dict) else {"signal": obs}), "noise": self.values.copy()}
-
-    def _draw(self, count: int) -> np.ndarray:
-        space = self.added
-        size = (count, *space.shape)
-        if isinstance(space, spaces.MultiDiscrete):
-            return (self.rng.random(size) * space.nvec).astype(space.dtype)
-        if space.dtype == np.uint8:
-            return self.rng.integers(256, size=size, dtype=np.uint8)
-        return self.rng.standard_normal(size, np.float32)
+        parts = obs if isinstance(obs, dict) else {"signal": obs}
+        return {**parts, "noise": self.values.astype(self.dtype)}
 
 
-class NoisyEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
-    """Adds noise to one environment.
+class Remote(Static):
+    """Redraws the added components on an extra action, or when an extra component is above 0."""
 
-    A Discrete `remote` action leaves the world as it is. It takes a step of the time limit, and
-    costs what the step before did, so it is no way out of a running cost.
+    def __init__(self, observations: spaces.Space, actions: spaces.Space, num_envs: int) -> None:
+        super().__init__(observations, _with_button(actions), num_envs)
+        self.pressed = self.idle
+
+    def act(self, actions: Any) -> Any:
+        space = self.action_space
+        if isinstance(space, spaces.Discrete):
+            self.pressed = self.idle = actions == space.start + space.n - 1
+            return actions
+        self.pressed = actions[:, -1] > 0
+        return actions[:, :-1]
+
+    def move(self) -> None:
+        if self.pressed.any():
+            self.values[self.pressed] = self.draw(int(self.pressed.sum()))
+            self.pressed = np.zeros_like(self.pressed)
+
+
+class Drift(Static):
+    """The added components wander slowly by themselves."""
+
+    def move(self) -> None:
+        if self.sizes is None:
+            self.values += DRIFT * self.draw(len(self.values))
+        else:
+            dice = self.rng.random(self.values.shape)
+            self.values = (self.values + (dice < DRIFT / 2) - (dice > 1 - DRIFT / 2)) % self.sizes
+
+
+class Clock(Static):
+    """The nth added component counts every nth step of the episode."""
+
+    def move(self) -> None:
+        ticks = self.age[:, None] // np.arange(1, prod(self.shape) + 1)
+        ticks = ticks.reshape(self.values.shape).astype(float)
+        self.values = ticks / 100 if self.sizes is None else ticks % self.sizes
+
+
+class Region(Noise):
+    """Scrambles the first third of the observation's largest array, in a tenth of the situations.
+
+    A situation is the value of that array, with each real rounded to a tenth of its range.
     """
 
-    def __init__(self, env: gym.Env, kind: str) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, kind=kind)
-        super().__init__(env)
-        self.noise = Noise(kind, env.observation_space, env.action_space, 1)
-        self.observation_space = self.noise.observation_space
-        self.action_space = self.noise.action_space
-        self._idle = (
-            MINIGRID_IDLE
-            if is_minigrid_env(env) and env.action_space == spaces.Discrete(7)
-            else None
+    def __init__(self, observations: spaces.Space, actions: spaces.Space, num_envs: int) -> None:
+        super().__init__(observations, actions, num_envs)
+        self.part = _largest_part(observations)
+        size = prod(self.part.shape)
+        low, high = np.broadcast_to(self.part.low, size), np.broadcast_to(self.part.high, size)
+        self.whole = not self.part.dtype.startswith("float")
+        bounded = high - low < 1e30
+        self.low = np.where(bounded, low, np.clip(-1, low, high))
+        self.range = np.where(bounded, high, np.clip(1, low, high)) - self.low + self.whole
+        self.salts = scrambled(np.arange(1, size + 1, dtype=np.uint64))
+
+    def observe(self, obs: Any, restarted: np.ndarray) -> Any:
+        obs = array = map_leaves(np.array, obs)
+        for key in self.part.path:
+            array = array[key]
+        flat = array.reshape(len(array), -1)
+        cells = flat if self.whole else np.floor(10 * (flat - self.low) / (self.range + 1e-30))
+        situations = scrambled(cells.astype(np.int64).view(np.uint64) @ self.salts)
+        (rows,) = np.nonzero((situations >> np.uint64(32)) % 10 == 0)
+        third = -(-flat.shape[1] // 3)
+        values = self.low[:third] + self.rng.random((len(rows), third)) * self.range[:third]
+        flat[rows, :third] = np.floor(values) if self.whole else values
+        return obs
+
+
+class Sticky(Noise):
+    """Repeats the previous action a quarter of the time."""
+
+    previous: Any = None
+
+    def act(self, actions: Any) -> Any:
+        stuck = (self.rng.random(len(self.age)) < STICKINESS) & (self.age > 0)
+
+        def stick(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+            return np.where(stuck.reshape(-1, *[1] * (new.ndim - 1)), old, new)
+
+        self.previous = map_leaves(
+            stick, actions, actions if self.previous is None else self.previous
         )
-        self._limit = (env.spec and env.spec.max_episode_steps) or np.inf
-        self._obs: Any = None
-        self._age, self._cost = 0, 0.0
-
-    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        if seed is not None:
-            self.noise.rng = np.random.default_rng([seed, 1])
-        self._obs, info = self.env.reset(seed=seed, options=options)
-        self._age = 0
-        return self._noisy(np.zeros(1, bool), restarted=True), info
-
-    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
-        actions, pressed = self.noise.act(map_leaves(_batch_of_one, action))
-        action = map_leaves(_only_row, actions)
-        waits = pressed[0] and isinstance(self.action_space, spaces.Discrete)
-        if waits and self._idle is None:
-            outcome: tuple = self._cost, False, False, {}
-        else:
-            self._obs, *outcome = self.env.step(self._idle if waits else action)  # type: ignore[assignment]
-        reward, terminated, truncated, info = outcome
-        self._age += 1
-        self._cost = 0.0 if terminated else min(float(reward), 0.0)
-        obs = self._noisy(pressed, restarted=False)
-        return obs, reward, terminated, truncated or self._age >= self._limit, info
-
-    def _noisy(self, pressed: np.ndarray, restarted: bool) -> Any:
-        batch = map_leaves(_batch_of_one, self._obs)
-        return map_leaves(_only_row, self.noise.observe(batch, pressed, np.array([restarted])))
+        return self.previous
 
 
-def is_minigrid_env(env: gym.Env) -> bool:
-    """Whether `env` is a MiniGrid world, under any wrappers."""
-    return any(kind.__name__ == "MiniGridEnv" for kind in type(env.unwrapped).__mro__)
+KINDS = {kind.__name__.lower(): kind for kind in (Static, Remote, Drift, Clock, Region, Sticky)}
 
 
-def _batch_of_one(values: Any) -> np.ndarray:
-    return np.asarray(values)[None]
+def make_noise(
+    kind: str, observations: spaces.Space, actions: spaces.Space, num_envs: int
+) -> Noise:
+    return choose("noise", kind, KINDS)(observations, actions, num_envs)
 
 
-def _only_row(values: np.ndarray) -> Any:
-    return values[0].item() if values.dtype.kind == "U" else values[0]
+def _largest_part(observations: spaces.Space) -> Part:
+    return max(Layout.of_observations(observations).parts, key=lambda part: prod(part.shape))
 
 
 def _added_space(observations: spaces.Space) -> Any:
-    largest = max(Layout.of_observations(observations).parts, key=lambda part: prod(part.shape))
+    largest = _largest_part(observations)
     if largest.kind == "image":
         return spaces.Box(0, 255, (CELLS, CELLS, 3), np.uint8)
     if is_minigrid(observations):
@@ -140,9 +187,7 @@ def _widened(observations: spaces.Space, added: spaces.Space) -> spaces.Space:
         if "noise" in observations.spaces:
             raise AgogError("cannot add noise: the observation already has a key named 'noise'")
         return spaces.Dict({**observations, "noise": added})
-    if _is_flat_box(observations) and _is_flat_box(added):
-        return _longer(observations, added)
-    return spaces.Dict(signal=observations, noise=added)
+    return joined_box(observations, added) or spaces.Dict(signal=observations, noise=added)
 
 
 def _with_button(actions: spaces.Space) -> spaces.Space:
@@ -150,15 +195,6 @@ def _with_button(actions: spaces.Space) -> spaces.Space:
         return spaces.Discrete(int(actions.n) + 1, start=int(actions.start))
     if isinstance(actions, spaces.MultiDiscrete) and actions.nvec.ndim == 1:
         return spaces.MultiDiscrete([*actions.nvec, 2], start=[*actions.start, 0])
-    if _is_flat_box(actions):
-        return _longer(actions, spaces.Box(-1, 1, (1,)))
+    if longer := joined_box(actions, spaces.Box(-1, 1, (1,))):
+        return longer
     raise AgogError(f"remote noise needs Discrete, or flat Box or MultiDiscrete actions: {actions}")
-
-
-def _is_flat_box(space: spaces.Space) -> bool:
-    return isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype.kind == "f"
-
-
-def _longer(box: Any, tail: Any) -> spaces.Box:
-    low, high = np.append(box.low, tail.low), np.append(box.high, tail.high)
-    return spaces.Box(low.astype(box.dtype), high.astype(box.dtype), dtype=box.dtype)

@@ -6,7 +6,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from agog.envs.noise import MINIGRID_IDLE, Noise
+from agog.envs.noise import Noise, make_noise
+from agog.envs.noisy_env import MINIGRID_IDLE
 from agog.errors import require
 
 # The tasks whose levels and dynamics tests/envs/test_pool.py checks against minigrid. Some fail:
@@ -39,36 +40,24 @@ class MiniGridPool(VectorEnv):
         )
         self.num_envs = num_envs
         space = self.pool.observation_space
-        self.single_observation_space = spaces.Dict(
-            direction=space["direction"], image=space["image"]
-        )
-        self.single_action_space = self.pool.action_space
-        self.noise = None
-        if noise is not None:
-            self.noise = Noise(
-                noise, self.single_observation_space, self.pool.action_space, num_envs
-            )
-            self.noise.rng = np.random.default_rng(seed)
-            self.single_observation_space = self.noise.observation_space
-            self.single_action_space = self.noise.action_space
+        seen = spaces.Dict(direction=space["direction"], image=space["image"])
+        inputs = seen, self.pool.action_space, num_envs
+        self.noise = Noise(*inputs) if noise is None else make_noise(noise, *inputs)
+        self.noise.rng = np.random.default_rng(seed)
+        self.single_observation_space = self.noise.observation_space
+        self.single_action_space = self.noise.action_space
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        obs, info = self.pool.reset()
-        return self._observe(obs, info, np.zeros(self.num_envs, bool)), {}
+        return self._observe(*self.pool.reset()), {}
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
-        pressed = None
-        if self.noise is not None:
-            actions, pressed = self.noise.act(actions)
-            actions = np.where(pressed, MINIGRID_IDLE, actions)
-        obs, reward, terminated, truncated, info = self.pool.step(actions)
-        return self._observe(obs, info, pressed), reward, terminated, truncated, {}
+        actions = self.noise.act(actions)
+        obs, *outcome, info = self.pool.step(np.where(self.noise.idle, MINIGRID_IDLE, actions))
+        return self._observe(obs, info), *outcome, {}
 
     def close_extras(self, **kwargs: Any) -> None:
         self.pool.close()
 
-    def _observe(self, obs: dict, info: dict, pressed: Any) -> Any:
-        obs = {"direction": obs["direction"], "image": obs["image"]}
-        if self.noise is None:
-            return obs
-        return self.noise.observe(obs, pressed, info["elapsed_step"] == 0)
+    def _observe(self, obs: dict, info: dict) -> Any:
+        seen = {"direction": obs["direction"], "image": obs["image"]}
+        return self.noise.observe(seen, info["elapsed_step"] == 0)

@@ -10,7 +10,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from agog.envs.noise import NoisyEnv
+from agog.envs.noisy_env import NoisyEnv
 from agog.envs.pool import CHECKED, MiniGridPool
 from agog.errors import AgogError, require, unknown
 from agog.settings import checked
@@ -43,6 +43,8 @@ class Task:
                 import_module(module)
             elif name.startswith("ALE/"):
                 require("ale_py", "atari")
+            elif name.startswith("agog/"):
+                import_module("agog.envs.worlds")
             elif name not in gym.registry:
                 import_module("minigrid")
             namespace, stem, version = parse_env_id(name)
@@ -57,10 +59,15 @@ class Task:
     def make(self, **kwargs: Any) -> gym.Env:
         """Make one env of the reference implementation, without the parts that agog leaves out."""
         spec = self.spec()
+        atari = spec.namespace == "ALE" and "obs_type" not in self.env_kwargs
+        defaults = {"disable_env_checker": True} | ({"frameskip": 1} if atari else {})
         try:
-            env = gym.make(spec.id, **{"disable_env_checker": True, **self.env_kwargs, **kwargs})
+            env = gym.make(spec.id, **{**defaults, **self.env_kwargs, **kwargs})
         except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError) as e:
             raise AgogError(f"cannot make {self.env}: {type(e).__name__}: {e}") from e
+        if atari:
+            require("cv2", "atari")
+            env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(env), 4)
         space: Any = env.observation_space
         if self.keys is not None and isinstance(space, gym.spaces.Dict):
             used = {part.path[0] for part in Layout.of_observations(space, self.keys).parts}

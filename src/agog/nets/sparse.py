@@ -22,68 +22,73 @@ class CategorySum(nn.Module):
         self.offsets = offsets[:-1] - 1
         self.rows = nn.Parameter(torch.randn(max(offsets[-1], 1), width) / len(sizes) ** 0.5)
 
-    def forward(self, categories: np.ndarray) -> Tensor:
+    def forward(self, categories: np.ndarray, gains: np.ndarray) -> Tensor:
+        """`gains` multiplies each component's row."""
         if not self.rows.is_cpu:
             index = torch.as_tensor((categories + self.offsets).clip(0), device=self.rows.device)
-            present = torch.as_tensor(categories > 0).to(self.rows)
+            present = torch.as_tensor((categories > 0) * gains).to(self.rows)
             return nn.functional.embedding_bag(
                 index, self.rows, mode="sum", per_sample_weights=present
             )
         if torch.is_grad_enabled():
-            return _RowSum.apply(self.rows, categories, self.offsets)
-        return torch.from_numpy(_sum_rows(self.rows.detach().numpy(), categories, self.offsets))
+            return _RowSum.apply(self.rows, categories, gains, self.offsets)
+        return torch.from_numpy(
+            _sum_rows(self.rows.detach().numpy(), categories, gains, self.offsets)
+        )
 
 
 class _RowSum(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, categories: np.ndarray, offsets: np.ndarray) -> Tensor:
-        context.inputs = len(rows), categories, offsets
-        return torch.from_numpy(_sum_rows(rows.detach().numpy(), categories, offsets))
+    def forward(context: Any, rows: Tensor, *inputs: np.ndarray) -> Tensor:
+        context.inputs = len(rows), *inputs
+        return torch.from_numpy(_sum_rows(rows.detach().numpy(), *inputs))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         spread = _spread_rows(gradient.contiguous().numpy(), *context.inputs)
-        return torch.from_numpy(spread), None, None
+        return torch.from_numpy(spread), None, None, None
 
 
 @njit(inline="always")
-def _list_rows(values: np.ndarray, offsets: np.ndarray, listed: np.ndarray) -> int:
-    count = 0
-    for component in range(len(values)):
-        listed[count] = offsets[component] + values[component]
-        count += values[component] != 0  # no branch to mispredict
-    return count
+def _list_rows(
+    values: np.ndarray, gains: np.ndarray, offsets: np.ndarray, listed: np.ndarray, by: np.ndarray
+) -> int:
+    count = np.uint32(0)
+    for at in range(len(values)):
+        listed[count], by[count] = offsets[at] + values[at], gains[at]
+        count += np.uint32((values[at] != 0) & (gains[at] != 0))  # no branch to mispredict
+    return np.int64(count)  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)
-def _sum_rows(rows: np.ndarray, categories: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+@njit(cache=True, nogil=True, fastmath=True)
+def _sum_rows(
+    rows: np.ndarray, categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
     width = rows.shape[1]
     out = np.zeros((len(categories), width), np.float32)
-    listed = np.empty(len(offsets), np.uint32)
+    listed, by = np.zeros(len(offsets) + 4, np.uint32), np.zeros(len(offsets) + 4, np.float32)
     for sample in range(len(categories)):
-        count = _list_rows(categories[sample], offsets, listed)
-        whole = count - count % 4
-        for at in range(0, whole, 4):
+        count = _list_rows(categories[sample], gains, offsets, listed, by)
+        listed[count : count + 4], by[count : count + 4] = 0, 0
+        for at in range(0, count, 4):  # four rows at once, to store less often
             a, b, c, d = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
+            p, q, r, s = by[at], by[at + 1], by[at + 2], by[at + 3]
             for unit in range(width):
-                out[sample, unit] += rows[a, unit] + rows[b, unit] + rows[c, unit] + rows[d, unit]
-        for at in range(whole, count):
-            a = listed[at]
-            for unit in range(width):
-                out[sample, unit] += rows[a, unit]
+                four = p * rows[a, unit] + q * rows[b, unit] + r * rows[c, unit] + s * rows[d, unit]
+                out[sample, unit] += four
     return out
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _spread_rows(
-    gradient: np.ndarray, row_count: int, categories: np.ndarray, offsets: np.ndarray
+    gradient: np.ndarray, count: int, categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     width = gradient.shape[1]
-    out = np.zeros((row_count, width), np.float32)
-    listed = np.empty(len(offsets), np.uint32)
+    out = np.zeros((count, width), np.float32)
+    listed, by = np.empty(len(offsets), np.uint32), np.empty(len(offsets), np.float32)
     for sample in range(len(categories)):
-        for at in range(_list_rows(categories[sample], offsets, listed)):
-            row = listed[at]
+        for at in range(_list_rows(categories[sample], gains, offsets, listed, by)):
+            row, gain = listed[at], by[at]
             for unit in range(width):
-                out[row, unit] += gradient[sample, unit]
+                out[row, unit] += gain * gradient[sample, unit]
     return out

@@ -22,22 +22,21 @@ class Trunk(nn.Module):
         self.images = nn.ModuleList(Convolutions(image, width) for image in shape.images)
         self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
         self.moments = RunningMoments(shape.reals)
+        self.full_gains = np.ones(shape.width, np.float32)
 
     def adapt(self, batch: Components) -> None:
         """Update the statistics that standardise the reals."""
         self.moments.update(batch.reals)
 
-    def forward(self, batch: Components, kept: np.ndarray | None = None) -> Tensor:
-        """`kept` masks the categories and reals; those left out have no effect."""
+    def forward(self, batch: Components, gains: np.ndarray | None = None) -> Tensor:
+        """`gains` weighs each category and real, in that order; it may be a mask."""
+        gains = self.full_gains if gains is None else gains.astype(np.float32, copy=False)
         total: Tensor = self.bias
         split = batch.categories.shape[1]
         if self.categories is not None:
-            categories = batch.categories if kept is None else batch.categories * kept[:split]
-            total = total + self.categories(categories)
+            total = total + self.categories(batch.categories, gains[:split])
         if self.reals is not None:
-            reals = self.moments.standardise(batch.reals)
-            if kept is not None:
-                reals *= kept[split:]
+            reals = self.moments.standardise(batch.reals) * gains[split:]
             total = total + self.reals(torch.as_tensor(reals, device=total.device))
         for network, image in zip(self.images, batch.images, strict=True):
             total = total + network(torch.as_tensor(image, device=total.device))

@@ -1,7 +1,10 @@
 """The rewards, by name. Each is imported when it is first asked for."""
 
+from agog.rewards import modern
+
 REWARDS = {
     "wonder": "agog.rewards.wonder:Wonder",
     "none": "agog.rewards.controls:Nothing",
     "first-visit": "agog.rewards.controls:FirstVisit",
+    **modern.REWARDS,
 }

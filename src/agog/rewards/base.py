@@ -8,19 +8,24 @@ import torch
 
 from agog.checkpoint import Stateful
 from agog.components import Shape
+from agog.grain import Grain
 from agog.settings import NoSettings
 from agog.steps import Steps
 
 
 @dataclass(frozen=True)
 class Context:
-    """What an engine gives its reward. Draw every random number from `rng`."""
+    """What an engine gives its reward. Draw every random number from `rng`.
+
+    `grain` says which observations count as the same. A reward that judges noise sets its `kept`.
+    """
 
     observations: Shape
     actions: Shape
     settings: Any
     rng: np.random.Generator
     device: torch.device
+    grain: Grain
 
 
 class Reward(Stateful):
@@ -32,12 +37,12 @@ class Reward(Stateful):
     Attributes:
         Settings: A dataclass of what users may set.
         learn_every: Transitions between calls of `learn`, by default.
-        kept: Which of the pooled observation's components are not noise, if the reward judges that.
+        least_scale: Normalising never blows up pay that is smaller than this, so it can end.
     """
 
     Settings: ClassVar[type] = NoSettings
     learn_every = 4096
-    kept: np.ndarray | None = None
+    least_scale = 0.0
 
     def __init__(self, context: Context) -> None:
         self.settings = context.settings

@@ -10,6 +10,7 @@ from agog.components import Components, Shape
 from agog.steps import Steps
 
 CAPACITY = 512  # for each env; after that the oldest are overwritten
+SPACING_ENVS = 16
 
 Encode = Callable[[Components], np.ndarray]
 
@@ -51,6 +52,14 @@ class EpisodeMemory(Stateful):
         held = np.arange(self.codes.shape[1]) < self.counts[:, None]
         if held.any():
             self.codes[held] = encode(Components(self.categories[held], self.reals[held]))
+
+    def spacing(self) -> float:
+        """The mean distance from a remembered observation to the nearest earlier one, or 0."""
+        held = np.arange(self.codes.shape[1]) < self.counts[:SPACING_ENVS, None]
+        env, slot = np.nonzero(held)
+        scratch = np.empty_like(self.codes[:SPACING_ENVS]), self.counts.copy()
+        distances, _ = _insert(*scratch, self.codes[env, slot], env, slot == 0)
+        return float(distances.sum() / max(np.count_nonzero(distances), 1))
 
     def _make_room(self, needed: int) -> None:
         room = self.codes.shape[1]

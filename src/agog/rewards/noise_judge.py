@@ -1,11 +1,11 @@
 """Finds the components of an observation that memory cannot compress (ours).
 
 Each transition's outcome is predicted from earlier ones that share something with it. A predictor
-saves half the log of its error ratio over another, in bits. A component is left out if it is
+saves half the log of its error ratio over a baseline, in bits. A component is left out if it is
 
-- redrawn: under some action, nothing predicts it better than chance (static, a remote control); or
-- autonomous: its own value or the episode's age predicts it as well as the action and the rest of
-  the situation do (drift, a clock).
+- redrawn: under some action, nothing predicts it better than chance (static, a remote control);
+- adrift: neither the action nor the situation tells more than its own value does; or
+- a clock: the episode's age tells it, whatever the action.
 """
 
 import numpy as np
@@ -13,175 +13,222 @@ from numba import njit
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
+from agog.grain import Grain
 from agog.stats import CLIP, RunningMoments
 from agog.steps import Steps
 
 SAMPLE = 1024  # transitions judged in each update
 CANDIDATES = 96  # remembered situations compared with each
 MIN_SAVING = 0.1  # bits
-MIN_EVENTS = 48  # errors seen before a component can be left out
+RETURN_SAVING = 0.3  # to come back, since each change of mask makes known things look new
+CLOCK_SAVING = 3.0
+MIN_EVENTS = np.array([[48], [16]])  # errors seen before each predictor is given up on
 MAX_EVENTS = 512  # beyond these, old evidence fades
-CLOCK_ERROR = 0.01  # of chance
 BINS = 20  # for a real component's own value
 CLASSES = 16  # for each component of the action
 ELSEWHERE = 64  # steps apart at which two transitions stop sharing a slow drift
-EVENTS, BASELINE, OWN, MEMORY = range(4)  # the rows of a tally
+OWN, MEMORY = range(2)  # the predictors: a component's own value, and the likest situation
+EVENTS, BASELINE, ERROR = range(3)  # a tally, which is [..., 3, component]
 
 
 class NoiseJudge(Stateful):
-    """Keeps a mask over the components of observations without images."""
+    """Keeps the grain's mask over the components of pooled observations."""
 
-    saved = ("moments", "action_moments", "redrawn", "autonomous", "timed", "kept", "updates")
+    saved = ("redrawn", "adrift", "timed", "updates")
 
-    def __init__(self, observations: Shape, actions: Shape, rng: np.random.Generator) -> None:
-        self.rng = rng
-        self.moments = RunningMoments(observations.reals)
-        self.action_moments = RunningMoments(actions.reals)
+    def __init__(
+        self, observations: Shape, actions: Shape, grain: Grain, rng: np.random.Generator
+    ) -> None:
+        self.grain, self.rng = grain, rng
         self.offsets = Shape(observations.sizes + (BINS,) * observations.reals).offsets
         classes = tuple(min(size, CLASSES) for size in actions.sizes) + (4,) * actions.reals
         self.class_offsets = Shape(classes).offsets
-        self.redrawn = np.zeros((self.class_offsets[-1], 4, observations.width))
-        self.autonomous = np.zeros((4, observations.width))
-        self.timed = np.zeros((4, observations.width))
-        self.kept: np.ndarray = np.ones(observations.width, bool)
+        self.redrawn = np.zeros((self.class_offsets[-1], 2, 3, observations.width), np.float32)
+        self.adrift = np.zeros((2, 3, observations.width), np.float32)
+        self.timed = np.zeros((3, observations.width), np.float32)
         self.updates = 0
 
     def learn(self, steps: Steps) -> None:
-        """Weigh the evidence in a block, and renew `kept`."""
+        """Weigh the evidence in a block, and renew the mask."""
         # Whole stretches of a few envs, since an episode's own past predicts it best.
         envs = self.rng.permutation(steps.valid.shape[1])
         column, time = np.nonzero(steps.valid.T[envs])
-        sample = steps[time[:SAMPLE], envs[column[:SAMPLE]]]
-        place = (column * (len(steps.valid) + ELSEWHERE) + time)[:SAMPLE]
-        self.moments.update(sample.next_obs.reals)
-        self.action_moments.update(sample.action.reals)
-        before, after = _values(sample.obs, self.moments), _values(sample.next_obs, self.moments)
+        start = self.rng.integers(max(len(time) - SAMPLE, 0) + 1)
+        column, time = column[start : start + SAMPLE], time[start : start + SAMPLE]
+        sample = steps[time, envs[column]]
+        before, after = (comparable(x, self.grain.moments) for x in (sample.obs, sample.next_obs))
+        actions = comparable(sample.action, self.grain.action_moments)
 
         # The action's components take turns to sort the sample into classes.
         turn = self.updates % (len(self.class_offsets) - 1)
         self.updates += 1
-        tallies = self.redrawn[self.class_offsets[turn] : self.class_offsets[turn + 1]]
-        actions = _values(sample.action, self.action_moments)
         if turn < sample.action.categories.shape[1]:
             classes = sample.action.categories[:, turn].astype(np.int64) % CLASSES
         else:
             classes = np.digitize(actions[:, turn], (-0.4, 0, 0.4))
 
-        split = sample.obs.categories.shape[1]
-        bins = (before[:, split:] / CLIP + 0.5) * (BINS - 0.01)
+        situations = np.concatenate([before[:, self.grain.kept], actions], 1)
+        place = column * (len(steps.valid) + ELSEWHERE) + time
+        likest, likest_elsewhere = _likest(np.ascontiguousarray(situations), classes, place)
+        bins = (before[:, sample.obs.categories.shape[1] :] / CLIP + 0.5) * (BINS - 0.01)
         symbols = np.concatenate([sample.obs.categories, bins.astype(np.int32)], 1)
-        situations = np.concatenate([before[:, self.kept], actions], 1)
-        partners = _nearest(np.ascontiguousarray(situations), classes, place)
-        _tally(
-            before,
-            after,
-            symbols + self.offsets[:-1],
-            classes,
-            np.unique(sample.age, return_inverse=True)[1],
-            partners,
-            tallies,
-            self.autonomous,
-            self.timed,
-        )
+        symbols += self.offsets[:-1]
+        change = after - before
+        own, other = _changes_from_same_value(change, symbols, classes)
+        chance = _squared(after - after[self._strangers(classes)])
+
+        redrawn = self.redrawn[self.class_offsets[turn] : self.class_offsets[turn + 1]]
+        _tally_redrawn(redrawn, classes, chance, change, own, after, likest)
+        _tally_adrift(self.adrift, change, own, other, symbols, likest_elsewhere)
+        _tally_timed(self.timed, classes, chance, after, np.unique(sample.age, False, True)[1])
         self._decide()
 
+    def _strangers(self, classes: np.ndarray) -> np.ndarray:
+        """For each row, a random one of its class."""
+        order = np.lexsort((self.rng.random(len(classes)), classes))
+        strangers = np.empty_like(order)
+        strangers[np.argsort(classes, kind="stable")] = order
+        return strangers
+
     def _decide(self) -> None:
-        for tally in (self.redrawn, self.autonomous, self.timed):
+        for tally in (self.redrawn, self.adrift, self.timed):
             tally *= MAX_EVENTS / np.maximum(tally[..., [EVENTS], :], MAX_EVENTS)
-        signal = ~_saves_nothing(self.redrawn).any(0)
-        clock = _decisive(self.timed) & (self.timed[OWN] < CLOCK_ERROR * self.timed[BASELINE])
-        driven = signal & ~_saves_nothing(self.autonomous) & ~clock
+        needed = np.where(self.grain.kept, MIN_SAVING, RETURN_SAVING)
+        signal = ~_saves_nothing(self.redrawn, needed).all(1).any(0)
+        clock = (self.timed[EVENTS] >= MIN_EVENTS[OWN]) & (_bits_saved(self.timed) > CLOCK_SAVING)
+        driven = signal & ~_saves_nothing(self.adrift, needed).all(0) & ~clock
         # Where nothing that moves answers to the agent within a step, slow effects are all we have.
-        self.kept = driven if self.autonomous[EVENTS, driven].any() else signal
+        self.grain.kept[:] = driven if self.adrift[OWN, EVENTS, driven].any() else signal
 
 
-def _decisive(tally: np.ndarray) -> np.ndarray:
-    return tally[..., EVENTS, :] >= MIN_EVENTS
-
-
-def _saves_nothing(tally: np.ndarray) -> np.ndarray:
-    rounding = 1e-9 * tally[..., EVENTS, :] + 1e-30
-    best = np.minimum(tally[..., OWN, :], tally[..., MEMORY, :])
-    bits = 0.5 * np.log2((tally[..., BASELINE, :] + rounding) / (best + rounding))
-    return _decisive(tally) & (bits < MIN_SAVING)
-
-
-def _values(batch: Components, moments: RunningMoments) -> np.ndarray:
-    """Scale so that `_error` is 1 for unequal categories, and for reals two deviations apart."""
+def comparable(batch: Components, moments: RunningMoments) -> np.ndarray:
+    """Scale so that unequal categories, and reals two deviations apart, differ by 1 or more."""
     return np.concatenate([batch.categories, moments.standardise(batch.reals) / 2], 1, dtype="f")
 
 
-@njit(inline="always")
-def _error(difference: np.float32) -> np.float32:
-    return min(difference * difference, np.float32(1))
+def apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The distance between rows of `comparable` values: about how many components differ."""
+    return _squared(first - second).sum(1)
+
+
+def _bits_saved(tally: np.ndarray) -> np.ndarray:
+    rounding = 1e-9 * tally[..., EVENTS, :] + 1e-30
+    return 0.5 * np.log2((tally[..., BASELINE, :] + rounding) / (tally[..., ERROR, :] + rounding))
+
+
+def _saves_nothing(tally: np.ndarray, needed: np.ndarray) -> np.ndarray:
+    return (tally[..., EVENTS, :] >= MIN_EVENTS) & (_bits_saved(tally) < needed)
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _squared(difference: np.ndarray) -> np.ndarray:
+    return np.minimum(difference * difference, np.float32(1))
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _nearest(situations: np.ndarray, classes: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """For each row, the likest earlier one of its class: from anywhere, and from elsewhere."""
-    order = np.argsort(classes, kind="mergesort")
-    partners = np.full((len(order), 2), -1)
-    for rank, row in enumerate(order):
-        anywhere = elsewhere = np.float32(1e30)
-        for other in order[max(0, rank - CANDIDATES) : rank]:
-            if classes[other] != classes[row]:
-                continue
-            distance = np.float32(0)
-            for at in range(situations.shape[1]):
-                distance += _error(situations[row, at] - situations[other, at])
-            if distance <= anywhere:
-                anywhere, partners[row, 0] = distance, other
-            if distance <= elsewhere and place[row] - place[other] >= ELSEWHERE:
-                elsewhere, partners[row, 1] = distance, other
+def _likest(situations: np.ndarray, classes: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Each row's likest earlier row of its class, [from anywhere or from elsewhere, row].
+
+    Only a class's closest third of matches count as memories; the others are -1.
+    """
+    partners = np.full((2, len(classes)), -1)
+    for kind in range(classes.max() + 1):
+        rows = np.flatnonzero(classes == kind)
+        gaps = np.full((2, len(rows)), np.float32(1e30))
+        for rank, row in enumerate(rows):
+            for other in rows[max(0, rank - CANDIDATES) : rank]:
+                gap = np.float32(0)
+                for at in range(situations.shape[1]):
+                    difference = situations[row, at] - situations[other, at]
+                    gap += min(difference * difference, np.float32(1))
+                for source in range(1 + (place[row] - place[other] >= ELSEWHERE)):
+                    if gap <= gaps[source, rank]:
+                        gaps[source, rank], partners[source, row] = gap, other
+        for source, rank in np.ndindex(gaps.shape):
+            closer = as_close = 0
+            for gap in gaps[source]:
+                closer += gap < gaps[source, rank]
+                as_close += gap <= gaps[source, rank]
+            if closer and 3 * as_close > len(rows):
+                partners[source, rows[rank]] = -1
     return partners
 
 
 @njit(cache=True, nogil=True)
-def _tally(
-    before: np.ndarray,
-    after: np.ndarray,
-    symbols: np.ndarray,
+def _changes_from_same_value(
+    change: np.ndarray, symbols: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
+    """How each component last changed from this value, under [this class, another]; or NaN."""
+    found = np.empty((2, *change.shape), np.float32)
+    by_class = np.full((classes.max() + 1, symbols.max() + 1), np.float32(np.nan))
+    # The latest change from each value, and the latest before it under another class.
+    latest, earlier = by_class[0].copy(), by_class[0].copy()
+    latest_class = np.full(len(latest), -1)
+    for row, kind in enumerate(classes):
+        for at in range(change.shape[1]):
+            symbol = np.uint32(symbols[row, at])
+            if latest_class[symbol] != kind:
+                earlier[symbol] = latest[symbol]
+            found[0, row, at], found[1, row, at] = by_class[kind, symbol], earlier[symbol]
+            by_class[kind, symbol] = latest[symbol] = change[row, at]
+            latest_class[symbol] = kind
+    return found
+
+
+@njit(inline="always")
+def _add(tally: np.ndarray, at: int, event: bool, baseline: float, miss: float) -> None:
+    tally[EVENTS, at] += event
+    tally[BASELINE, at] += baseline
+    tally[ERROR, at] += min(miss * miss, np.float32(1))
+
+
+@njit(cache=True, nogil=True)
+def _tally_redrawn(
+    tallies: np.ndarray,
     classes: np.ndarray,
-    ages: np.ndarray,
-    partners: np.ndarray,
-    redrawn: np.ndarray,
-    autonomous: np.ndarray,
-    timed: np.ndarray,
+    chance: np.ndarray,
+    change: np.ndarray,
+    own: np.ndarray,
+    after: np.ndarray,
+    likest: np.ndarray,
 ) -> None:
-    """Add up each predictor's errors. One that has no match is charged its baseline's error."""
-    change = after - before
-    by_value = np.full(symbols.max() + 1, np.nan, np.float32)
-    by_value_and_class = np.full((len(redrawn), len(by_value)), np.nan, np.float32)
-    by_age = np.full(ages.max() + 1, -1)
-    for row in range(len(before)):
-        kind, peer = classes[row], by_age[ages[row]]
-        by_age[ages[row]] = row
-        stranger = (row * 7919 + 13) % len(before)
-        while classes[stranger] != kind:
-            stranger = (stranger + 1) % len(before)
-        near, far = partners[row]
-        for at in range(before.shape[1]):
-            symbol, moved, outcome = symbols[row, at], change[row, at], after[row, at]
-            usual, usual_in_class = by_value[symbol], by_value_and_class[kind, symbol]
-            by_value[symbol] = by_value_and_class[kind, symbol] = moved
+    for row, kind in enumerate(classes):
+        by_own, by_memory, partner = tallies[kind, OWN], tallies[kind, MEMORY], likest[row]
+        for at, baseline in enumerate(chance[row]):
+            if not np.isnan(own[row, at]):
+                _add(by_own, at, baseline > 0, baseline, change[row, at] - own[row, at])
+            if partner >= 0:
+                _add(by_memory, at, baseline > 0, baseline, after[row, at] - after[partner, at])
 
-            chance = _error(outcome - after[stranger, at])
-            own = chance if np.isnan(usual_in_class) else _error(moved - usual_in_class)
-            redrawn[kind, EVENTS, at] += chance > 0
-            redrawn[kind, BASELINE, at] += chance
-            redrawn[kind, OWN, at] += own
-            redrawn[kind, MEMORY, at] += chance if near < 0 else _error(outcome - after[near, at])
 
-            if peer >= 0:
-                timed[EVENTS, at] += chance > 0
-                timed[BASELINE, at] += chance
-                timed[OWN, at] += _error(outcome - after[peer, at])
+@njit(cache=True, nogil=True)
+def _tally_adrift(
+    tallies: np.ndarray,
+    change: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    symbols: np.ndarray,
+    likest: np.ndarray,
+) -> None:
+    by_own, by_memory = tallies[OWN], tallies[MEMORY]
+    for row, partner in enumerate(likest):
+        for at, moved in enumerate(change[row]):
+            if np.isnan(other[row, at]):
+                continue
+            baseline = min((moved - other[row, at]) ** 2, np.float32(1))
+            if not np.isnan(own[row, at]):
+                _add(by_own, at, moved != 0, baseline, moved - own[row, at])
+            if partner >= 0 and symbols[partner, at] == symbols[row, at]:
+                _add(by_memory, at, moved != 0, baseline, moved - change[partner, at])
 
-            if not np.isnan(usual):
-                alone = _error(moved - usual)
-                own = alone if np.isnan(usual_in_class) else own
-                matched = far >= 0 and symbols[far, at] == symbol
-                autonomous[EVENTS, at] += moved != 0
-                autonomous[BASELINE, at] += alone
-                autonomous[OWN, at] += own
-                autonomous[MEMORY, at] += _error(moved - change[far, at]) if matched else own
+
+@njit(cache=True, nogil=True)
+def _tally_timed(
+    tally: np.ndarray, classes: np.ndarray, chance: np.ndarray, after: np.ndarray, ages: np.ndarray
+) -> None:
+    peers = np.full(len(ages), -1)
+    for row, age in enumerate(ages):
+        peer, peers[age] = peers[age], row
+        if peer >= 0 and classes[peer] != classes[row]:
+            for at, baseline in enumerate(chance[row]):
+                _add(tally, at, baseline > 0, baseline, after[row, at] - after[peer, at])

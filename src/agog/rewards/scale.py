@@ -4,35 +4,51 @@ import numpy as np
 
 from agog.checkpoint import Stateful
 from agog.stats import tamed
+from agog.steps import Steps
 
-MOMENTUM = 0.9
+HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
-SPARSE_SHARE = 0.01  # of the largest reward
+WIN_EVIDENCE = 32  # episodes
+LEAST_SHARE = 0.25
+SHARE = 0.01  # of what the task has at stake
 
 
 class Scale(Stateful):
-    """Tracks the usual size of the raw pay and of the task's reward."""
+    """Tracks the usual size of the raw pay, and of the task's reward.
 
-    saved = ("updates", "pay_power", "pay_mean", "task_mean", "task_peak")
+    Args:
+        least: Pay smaller than this is not blown up again, so a bonus can end.
+    """
 
-    def __init__(self) -> None:
-        self.updates = 0
-        self.pay_power = 0.0
-        self.pay_mean = 0.0
-        self.task_mean = 0.0
-        self.task_peak = 0.0
+    saved = ("count", "pay_mean", "pay_power", "cost", "prize", "wins", "ends")
+
+    def __init__(self, least: float) -> None:
+        self.least, self.count = least, 0
+        self.pay_mean = self.pay_power = self.cost = self.prize = self.wins = self.ends = 0.0
 
     def normalise(self, pay: np.ndarray) -> np.ndarray:
-        return np.clip((pay - self.pay_mean) / (self.pay_power**0.5 or 1.0), -LIMIT, LIMIT)
+        """Centre the pay, so that it gives no reason to shun a goal, and bring it to size 1."""
+        size = max(self.pay_power**0.5, self.least) if self.count else 1.0
+        return np.clip((pay - self.pay_mean) / (size or 1.0), -LIMIT, LIMIT)
 
     @property
     def weight(self) -> float:
-        return max(self.task_mean, SPARSE_SHARE * (self.task_peak or 1.0))
+        """A hundredth of the task's prize, or else its running cost; less once episodes are won."""
+        unwon = 1 - self.wins / max(self.ends, WIN_EVIDENCE)
+        prize = SHARE * (self.prize or 1.0) * max(unwon, LEAST_SHARE)
+        return max(prize, self.cost * unwon**4)
 
-    def update(self, pay: np.ndarray, task_reward: np.ndarray) -> None:
-        self.updates += 1
-        rate = max(1 - MOMENTUM, 1 / self.updates)
-        self.pay_power += rate * (float(np.mean(tamed(pay) ** 2)) - self.pay_power)
-        self.pay_mean += rate * (float(np.mean(pay)) - self.pay_mean)
-        self.task_mean += rate * (float(np.median(np.abs(task_reward))) - self.task_mean)
-        self.task_peak = 1.0
+    def update(self, pay: np.ndarray, steps: Steps) -> None:
+        """Take in the raw pay for a block."""
+        pay, rewards = tamed(pay[steps.valid]), steps.reward[steps.valid]
+        self.count += len(pay)
+        rate = max(1 - 0.5 ** (len(pay) / HALF_LIFE), len(pay) / self.count)
+        self.pay_mean += rate * (float(pay.mean()) - self.pay_mean)
+        self.pay_power += rate * (float(np.square(pay).mean()) - self.pay_power)
+        self.cost += rate * (max(-float(np.median(rewards)), 0) - self.cost)
+        self.prize = max(self.prize, float(rewards.max()))
+        # An episode is won if it ends on a reward, or puts an end to a running cost.
+        won = steps.terminated & (steps.reward > -1.001 * self.cost)
+        kept = 0.5 ** (steps.done.sum() / WIN_EVIDENCE)
+        self.wins = float(kept * self.wins + won.sum())
+        self.ends = float(kept * self.ends + steps.done.sum())

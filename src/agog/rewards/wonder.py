@@ -1,46 +1,90 @@
 """The default reward (ours): a new observation pays as far as remembering it saves bits later."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from agog.components import Components
 from agog.encoders import temporal
 from agog.rewards.base import Context, Reward
 from agog.rewards.episode_memory import EpisodeMemory
+from agog.rewards.lifelong_counts import LifelongCounts
 from agog.rewards.noise_judge import NoiseJudge
+from agog.rewards.recurrence import Recurrence
 from agog.steps import Steps
+
+UNSEEN_BITS = 16  # logged for an outcome that the slow model never saw
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each part can be switched off, to see what it is worth."""
+
+    judge: bool = True
+    recurrence: bool = True
+    episodic: float = 1.0
+    saving: bool = True
+    progress: float = 0.5
 
 
 class Wonder(Reward):
-    """Leaves out the noise, and pays for the distance from what this episode has seen."""
+    """Pays for what neither this episode's memory nor the slow model holds, noise aside."""
 
-    saved = ("judge", "code")
+    Settings = Settings
+    saved = ("judge", "code", "counts", "recurrence", "usual_distance", "usual_miss")
+    least_scale = 0.05
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.shape = context.observations.pooled()
-        self.judge = NoiseJudge(self.shape, context.actions, context.rng)
+        self.shape, self.grain = context.observations.pooled(), context.grain
+        self.judge = NoiseJudge(self.shape, context.actions, self.grain, context.rng)
         self.code = temporal.TemporalCode(self.shape, context.rng, context.device)
-
-    @property
-    def kept(self) -> np.ndarray:  # type: ignore[override]
-        return self.judge.kept
+        self.counts = LifelongCounts(self.grain)
+        self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
+        self.usual_distance, self.usual_miss = 1.0, 1.0
 
     def new_memory(self, num_envs: int) -> EpisodeMemory:
         return EpisodeMemory(self.shape, temporal.WIDTH, num_envs)
 
     def score(self, steps: Steps, memory: EpisodeMemory) -> np.ndarray:
-        distance = memory.visit(steps.pooled(), self._encode)
-        return distance
+        steps = steps.pooled()
+        novelty = self.settings.episodic * memory.visit(steps, self._encode) / self.usual_distance
+        seen, probability = self.counts.look_up(steps)
+        saving = (1 - probability + self.usual_miss) / 2 if self.settings.saving else 1
+        return self._trusted(
+            novelty * saving + self.settings.progress / (1 + seen + steps.visits), steps, seen
+        )
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
-        return np.zeros(steps.valid.shape)
+        steps = steps.pooled()
+        seen, _ = self.counts.look_up(steps)
+        return self._trusted(self.settings.progress / (1 + seen), steps, seen)
 
     def learn(self, steps: Steps, memory: EpisodeMemory) -> dict[str, float]:
         steps = steps.pooled()
-        self.judge.learn(steps)
-        loss = self.code.learn(steps, self.kept)
+        if self.settings.judge:
+            self.judge.learn(steps)
+        self.code.learn(steps, self.grain.kept)
         memory.refresh(self._encode)
-        return {"code_loss": loss, "noise_components": float((~self.kept).sum())}
+        self.usual_distance = memory.spacing() or self.usual_distance
+        seen, probability = self.counts.look_up(steps)
+        if self.settings.recurrence:
+            self.recurrence.learn(steps, seen == 0)
+        self.counts.learn(steps)
+        first_sights = steps.valid & (steps.visits == 0)
+        if first_sights.any():
+            self.usual_miss = float(1 - probability[first_sights].mean())
+        return {
+            "bits": float(-np.log2(np.maximum(probability[steps.valid], 2**-UNSEEN_BITS)).mean()),
+            "noise_components": float((~self.grain.kept).sum()),
+            "miss": self.usual_miss,
+        }
+
+    def _trusted(self, pay: np.ndarray, steps: Steps, seen: np.ndarray) -> np.ndarray:
+        unseen = seen == 0
+        if self.settings.recurrence and unseen.any():
+            pay[unseen] *= self.recurrence.trust(steps.next_obs[unseen])
+        return pay
 
     def _encode(self, batch: Components) -> np.ndarray:
-        return self.code.encode(batch, self.kept)
+        return self.code.encode(batch, self.grain.kept)

@@ -1,0 +1,1 @@
+"""Adapters that put the engine into other people's trainers."""

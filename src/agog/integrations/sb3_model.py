@@ -1,0 +1,129 @@
+"""What every curious Stable-Baselines3 algorithm shares: the engine, logging, saving and loading."""
+
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+from zipfile import ZipFile
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.save_util import open_path
+
+from agog import checkpoint
+from agog.curiosity import FORMAT, Curiosity
+from agog.integrations.engines import engine_for
+from agog.integrations.sb3_tap import Tap
+from agog.rewards.scale import SHARE
+from agog.settings import checked
+from agog.transitions import Transitions
+
+MEMBER = "curiosity.agog"  # in the model's zip file, where plain SB3 ignores it
+
+
+class CuriousModel(BaseAlgorithm):
+    """Goes before an algorithm among a class's bases.
+
+    Attributes:
+        curiosity: The engine.
+    """
+
+    engine_defaults: ClassVar[Mapping[str, Any]] = {}
+    curiosity: Curiosity
+
+    def __init__(
+        self, *args: Any, curiosity: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> None:
+        options = dict(curiosity or {})
+        self.uses_task_reward = checked("task_reward", options.pop("task_reward", True), bool)
+        # What no engine file can hold rides in SB3's own part of the zip, which is pickled.
+        self.curiosity_code = {
+            k: options[k] for k in ("weight", "reward") if _is_code(options.get(k))
+        }
+        self._engine_options = (
+            options if "engine" in options else {**self.engine_defaults, **options}
+        )
+        self._tap: Tap | None = None
+        super().__init__(*args, **kwargs)
+        if self.env is not None and kwargs.get("_init_setup_model", True):
+            self._connect()
+
+    def _connect(self) -> Tap:
+        """Tap the model's present env, and make sure that there is an engine that fits it."""
+        assert self.env is not None, "set an environment before learning"
+        if self._tap is None or self._tap.venv is not self.env:
+            self._tap = Tap(self.env, self.uses_task_reward)
+        if "curiosity" not in vars(self):
+            spaces = self._tap.source.observation_space, self._tap.source.action_space
+            self.curiosity = engine_for(
+                *spaces, self.n_envs, self.uses_task_reward, **self._engine_options
+            )
+        return self._tap
+
+    def learn(self, *args: Any, **kwargs: Any) -> Any:
+        with self._connect().listening():
+            return super().learn(*args, **kwargs)  # type: ignore[safe-super]
+
+    def _units(self) -> float:
+        """The default weight follows the task's reward, so it follows VecNormalize's scaling too."""
+        normaliser = self._tap and self._tap.normaliser
+        if not normaliser or self.curiosity.weight is not None:
+            return 1.0
+        stake = self.curiosity.scale.weight / SHARE
+        return float(normaliser.normalize_reward(np.array(stake)) / stake)
+
+    def _observe(self, steps: Transitions) -> np.ndarray:
+        """Return the bonus in the learner's units, and log it."""
+        bonus = self._units() * self.curiosity.observe(steps)
+        self.logger.record_mean("curiosity/bonus_size", float(np.abs(bonus).mean()))
+        self.logger.record_mean("curiosity/task_reward", float(steps.reward.mean()))
+        for name, value in self.curiosity.diagnostics.items():
+            self.logger.record(f"curiosity/{name}", value)
+        return bonus
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "curiosity", "_tap", "_engine_options"]
+
+    def save(self, path: Any, *args: Any, **kwargs: Any) -> None:
+        """Save the model with its engine. A path is replaced whole or not at all."""
+        data = io.BytesIO()
+        super().save(data, *args, **kwargs)
+        if "curiosity" in vars(self):
+            with ZipFile(data, "a") as archive:
+                archive.writestr(MEMBER, checkpoint.dumps(*FORMAT, self.curiosity.state()))
+        if not isinstance(path, str | os.PathLike):
+            path.write(data.getvalue())
+            return
+        target = Path(path) if Path(path).suffix else Path(f"{path}.zip")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        checkpoint.write_atomically(target, data.getvalue())
+
+    @classmethod
+    def load(
+        cls, path: Any, *args: Any, curiosity: Mapping[str, Any] | None = None, **kwargs: Any
+    ) -> Any:
+        """Load a model with its engine; a plain model gets a new one.
+
+        `curiosity` holds the changes of `Curiosity.load`, or else the new engine's options.
+        """
+        if isinstance(path, str | os.PathLike):
+            with open_path(Path(path), "r", suffix="zip") as file:
+                path = io.BytesIO(file.read())
+        model = super().load(path, *args, **kwargs)
+        options = dict(curiosity or {})
+        model.uses_task_reward = options.pop("task_reward", model.uses_task_reward)
+        with ZipFile(path) as archive:
+            if MEMBER in archive.namelist():
+                state = checkpoint.loads(*FORMAT, archive.read(MEMBER), f"the model's {MEMBER}")
+                changes = {**model.curiosity_code, **options}
+                model.curiosity = Curiosity.from_state(state, model.n_envs, **changes)
+            else:
+                model._engine_options = {**cls.engine_defaults, **options}
+        if model.env is not None:
+            model._connect()
+        return model
+
+
+def _is_code(option: Any) -> bool:
+    return callable(option) or (isinstance(option, Mapping) and any(map(callable, option)))

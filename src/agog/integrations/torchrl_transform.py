@@ -1,0 +1,158 @@
+"""A TorchRL transform that adds the bonus to the reward."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torchrl import data as specs
+from torchrl.envs import AutoResetTransform, Transform
+
+from agog.curiosity import Curiosity
+from agog.errors import AgogError
+from agog.integrations.engines import engine_for
+from agog.settings import checked
+from agog.transitions import Transitions, to_numpy
+
+
+class CuriosityTransform(Transform):
+    """Adds the bonus to "reward", and writes "task_reward" and "bonus" beside it.
+
+    Attach it outside any ParallelEnv: each worker process would get an engine of its own.
+
+    Args:
+        in_keys: The observation's keys.
+        task_reward: False leaves the task's reward out, for pure exploration.
+        features: Write `Curiosity.features()` under the key "curiosity".
+        options: Those of `Curiosity`; or `engine=`, an engine to use as it is.
+    """
+
+    def __init__(
+        self,
+        in_keys: Sequence[Any] = ("observation",),
+        *,
+        task_reward: bool = True,
+        features: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(in_keys=in_keys)
+        self.task_reward = checked("task_reward", task_reward, bool)
+        self.features = checked("features", features, bool)
+        self.options = options
+
+    @cached_property
+    def curiosity(self) -> Curiosity:
+        """The engine, built from the specs of the env that this transform is attached to."""
+        env = self.parent
+        if env is None:
+            raise AgogError("attach the transform to a TransformedEnv before using its engine")
+        if len(env.action_keys) != 1 or env.reward_keys != ["reward"]:
+            raise AgogError("CuriosityTransform serves one agent, with one action and one reward")
+        missing = set(self.in_keys) - set(env.observation_spec.keys(True, True))
+        if missing:
+            known = list(env.observation_spec.keys(True, True))
+            raise AgogError(f"the env has no observation {missing}: pass in_keys from {known}")
+        self._batch = env.batch_size
+        self._action_key = env.action_key
+        self._specs = {key: env.observation_spec_unbatched[key] for key in self.in_keys}
+        self._specs[env.action_key] = env.action_spec_unbatched
+        self._blanks_finals = any(
+            isinstance(t, AutoResetTransform) for t in env.transform.modules()
+        )
+        seen = self._named({key: _space(self._specs[key]) for key in self.in_keys})
+        return engine_for(
+            spaces.Dict(seen) if isinstance(seen, dict) else seen,
+            _space(self._specs[env.action_key]),
+            prod(self._batch),
+            self.task_reward,
+            **self.options,
+        )
+
+    def forward(self, tensordict: Any) -> Any:
+        """A replay buffer calls this. Its samples were paid when they were collected."""
+        return tensordict
+
+    def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:
+        mask = None if tensordict is None else tensordict.get("_reset", None)
+        self.curiosity.recall.end(slice(None) if mask is None else to_numpy(mask).ravel())
+        zeros = torch.zeros(*self._batch, 1, device=tensordict_reset.device)
+        return self._with_features(
+            tensordict_reset.update({"task_reward": zeros, "bonus": zeros.clone()})
+        )
+
+    def _step(self, tensordict: Any, next_tensordict: Any) -> Any:
+        engine, reward = self.curiosity, next_tensordict["reward"]
+        done, terminated = (
+            to_numpy(next_tensordict[k]).reshape(1, -1) for k in ("done", "terminated")
+        )
+        valid = ~done if self._blanks_finals else np.ones_like(done)
+        if (stepped := tensordict.get("_step", None)) is not None:
+            valid &= to_numpy(stepped).reshape(1, -1)
+        steps = Transitions(
+            obs=self._named({key: self._row(tensordict, key) for key in self.in_keys}),
+            action=self._row(tensordict, self._action_key),
+            next_obs=self._named({key: self._row(next_tensordict, key) for key in self.in_keys}),
+            reward=to_numpy(reward).reshape(1, -1),
+            terminated=terminated,
+            truncated=done & ~terminated,
+            valid=valid,
+        )
+        bonus = torch.as_tensor(engine.observe(steps)).to(reward).view_as(reward)
+        engine.recall.end(done[0])
+        paid = {
+            "reward": bonus + reward * self.task_reward,
+            "task_reward": reward.float(),
+            "bonus": bonus.float(),
+        }
+        return self._with_features(next_tensordict.update(paid), done[0])
+
+    def transform_observation_spec(self, observation_spec: Any) -> Any:
+        widths = {"task_reward": 1, "bonus": 1}
+        if self.features:
+            widths["curiosity"] = self.curiosity.recall.width
+        for key, width in widths.items():
+            shape = (*observation_spec.shape, width)
+            observation_spec[key] = specs.Unbounded(shape, device=observation_spec.device)
+        return observation_spec
+
+    def _with_features(self, tensordict: Any, ended: np.ndarray | None = None) -> Any:
+        if self.features:
+            features = torch.as_tensor(
+                self.curiosity.recall.features(ended), device=tensordict.device
+            )
+            tensordict["curiosity"] = features.view(*self._batch, -1)
+        return tensordict
+
+    def _row(self, tensordict: Any, key: Any) -> np.ndarray:
+        spec, values = self._specs[key], tensordict[key]
+        if isinstance(spec, specs.OneHot):
+            values = spec.to_categorical(values, safe=False)
+        return to_numpy(values).reshape(1, prod(self._batch), *values.shape[len(self._batch) :])
+
+    def _named(self, parts: dict[Any, Any]) -> Any:
+        if len(parts) == 1:
+            return next(iter(parts.values()))
+        return {key if isinstance(key, str) else ".".join(key): part for key, part in parts.items()}
+
+
+def _space(spec: Any) -> spaces.Space:
+    if isinstance(spec, specs.OneHot):
+        spec = spec.to_categorical_spec()
+    shape, dtype = tuple(spec.shape), to_numpy(torch.empty(0, dtype=spec.dtype)).dtype
+    if isinstance(spec, specs.MultiCategorical):
+        return spaces.MultiDiscrete(np.broadcast_to(to_numpy(spec.nvec), shape))
+    if isinstance(spec, specs.Categorical):
+        sizes = np.full(shape, 2 if isinstance(spec, specs.Binary) else spec.space.n)
+        return spaces.MultiDiscrete(sizes) if shape else spaces.Discrete(int(sizes))
+    if isinstance(spec, specs.Bounded):
+        return spaces.Box(to_numpy(spec.space.low), to_numpy(spec.space.high), shape, dtype.type)
+    if isinstance(spec, specs.Unbounded):
+        return (
+            spaces.Box(0, 255, shape, np.uint8)
+            if dtype == np.uint8
+            else spaces.Box(-np.inf, np.inf, shape)
+        )
+    raise AgogError(f"agog cannot read a {type(spec).__name__} spec: leave it out of in_keys")

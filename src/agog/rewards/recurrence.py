@@ -1,0 +1,80 @@
+"""Judges noise situation by situation (ours): will a sight like this one ever help again?"""
+
+import numpy as np
+import torch
+from torch import nn
+
+from agog.checkpoint import Stateful
+from agog.components import Components, Shape
+from agog.grain import Grain
+from agog.nets import Adam, Trunk, mlp, seeded
+from agog.rewards.noise_judge import apart, comparable
+from agog.steps import Steps
+
+WIDTH = 32
+BATCH = 256
+TRANSITIONS_PER_BATCH = 2048
+NEAR = 0.1  # of the distance between unrelated observations
+DOUBTED, TRUSTED = 0.1, 0.4  # of the usual recurrence
+
+
+class Recurrence(Stateful):
+    """Predicts whether a never-seen observation will recur, exactly or as the next step's likeness.
+
+    Real things do. Scrambled ones do not, however many of their components are signal elsewhere.
+    """
+
+    saved = ("network", "optimiser", "usual", "base_logit")
+
+    def __init__(
+        self, shape: Shape, grain: Grain, rng: np.random.Generator, device: torch.device
+    ) -> None:
+        self.grain, self.rng, self.device = grain, rng, device
+        with seeded(rng):
+            self.trunk, self.head = Trunk(shape, WIDTH), mlp(WIDTH, 1)
+        for parameter in self.head[-1].parameters():
+            nn.init.zeros_(parameter)
+        self.network = nn.ModuleList([self.trunk, self.head]).to(device)
+        self.optimiser = Adam(self.network.parameters(), 1e-2)
+        self.usual, self.base_logit = 0.5, 0.0
+
+    def trust(self, batch: Components) -> np.ndarray:
+        """From 0, for noise, to 1."""
+        with torch.inference_mode():
+            recurrence = self._logits(batch).sigmoid().cpu().numpy()
+        return np.clip((recurrence / self.usual - DOUBTED) / (TRUSTED - DOUBTED), 0, 1)
+
+    def learn(self, steps: Steps, unseen: np.ndarray) -> None:
+        """Learn from a block, where `unseen` marks the ends that were never seen before it."""
+        time, env = np.nonzero(steps.valid)
+        keys = self.grain.keys(steps.next_obs)[time, env]
+        _, firsts, which, counts = np.unique(keys, True, True, True)
+        new = self.rng.permutation(firsts[unseen[time[firsts], env[firsts]]])
+        batches = -(-len(time) // TRANSITIONS_PER_BATCH)
+        new, anyone = new[: batches * BATCH], self.rng.integers(len(time), size=BATCH)
+
+        rows = np.concatenate([anyone, new])
+        starts, ends = steps.obs[time[rows], env[rows]], steps.next_obs[time[rows], env[rows]]
+        self.trunk.adapt(ends[:BATCH])
+        before, after = (
+            comparable(batch, self.grain.moments) * self.grain.kept for batch in (starts, ends)
+        )
+        unrelated = apart(after[:BATCH], after[:BATCH][::-1]).mean() + 1e-9
+        recurs = np.where(
+            counts[which[rows]] > 1, 1, np.exp(-apart(before, after) / (NEAR * unrelated))
+        )
+        self.usual = float(recurs[:BATCH].mean()) + 1e-6
+        if not len(new):
+            return
+        # The share that recurs is known at once; the network learns only who departs from it.
+        rate = (recurs[BATCH:].sum() + self.usual) / (len(new) + 1 + 1e-3)
+        self.base_logit = float(np.log(rate / (1 - rate)))
+        for picked in np.array_split(np.arange(BATCH, len(rows)), -(-len(new) // BATCH)):
+            target = torch.as_tensor(recurs[picked], dtype=torch.float32, device=self.device)
+            loss = nn.functional.binary_cross_entropy_with_logits(
+                self._logits(ends[picked]), target
+            )
+            self.optimiser.minimise(loss)
+
+    def _logits(self, batch: Components) -> torch.Tensor:
+        return self.head(self.trunk(batch, self.grain.kept))[:, 0] + self.base_logit
