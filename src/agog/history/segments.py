@@ -1,0 +1,89 @@
+"""The segments of a history, and which of their steps count."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from agog import checkpoint
+from agog.errors import AgogError
+from agog.history import records
+from agog.spaces import Layout
+
+FORMAT = "history", 1
+
+
+class Mark(NamedTuple):
+    """A place in a history: after this many of a segment's steps."""
+
+    segment: int
+    steps: int
+
+
+BEGINNING = Mark(-1, 0)
+
+
+@dataclass(frozen=True)
+class Segment:
+    """What one writer wrote. It goes on from `after`; what else followed that is superseded."""
+
+    path: Path
+    observations: Layout
+    actions: Layout
+    after: Mark
+    reward: str | None
+
+    @property
+    def number(self) -> int:
+        return int(self.path.stem)
+
+    @property
+    def notes_path(self) -> Path:
+        return self.path.with_suffix(".notes")
+
+    def header(self) -> bytes:
+        spaces = {"observations": self.observations.describe(), "actions": self.actions.describe()}
+        return checkpoint.dumps(*FORMAT, spaces | {"after": self.after, "reward": self.reward})
+
+    @classmethod
+    def from_header(cls, path: Path, header: bytes) -> "Segment":
+        state = checkpoint.loads(*FORMAT, header, path)
+        spaces = (Layout.from_description(state[key]) for key in ("observations", "actions"))
+        return cls(path, next(spaces), next(spaces), Mark(*state["after"]), state["reward"])
+
+    def create(self) -> records.RecordFile:
+        """Make the file, with its header."""
+        header = records.pack({}, {"header": np.frombuffer(self.header(), np.uint8)})
+        checkpoint.write_atomically(self.path, header)
+        return records.RecordFile(self.path)
+
+    def chunks(self) -> Iterator[records.Record]:
+        return (record for record in records.scan(self.path) if "flags" in record)
+
+    def end(self) -> Mark:
+        ends = (chunk.facts["start"] + chunk.facts["steps"] for chunk in self.chunks())
+        return Mark(self.number, max(ends, default=0))
+
+
+def segment_path(folder: Path, number: int) -> Path:
+    return folder / f"{number:06}.steps"
+
+
+def segment_paths(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]" * 6 + ".steps"))
+
+
+def read_segments(folder: Path) -> tuple[list[Segment], list[str]]:
+    """Return the segments, oldest first, and a message for each that cannot be read."""
+    segments, problems = [], []
+    for path in segment_paths(folder):
+        record = next(records.scan(path), None)
+        try:
+            if record is None or "header" not in record:
+                raise AgogError(f"{path} is damaged: it has no header")
+            segments.append(Segment.from_header(path, record.read("header").tobytes()))
+        except AgogError as error:
+            problems.append(str(error))
+    return segments, problems
