@@ -7,7 +7,7 @@ import numpy as np
 
 from agog.checkpoint import Stateful
 from agog.components import Components
-from agog.recall import Grain
+from agog.grain import Grain
 from agog.steps import Steps
 
 HORIZON = 16_384  # "recent" figures fade over this many transitions
@@ -18,7 +18,7 @@ MIN_SURVEY = 1000  # transitions in a block that is searched for noise
 SURVEY_EVERY = 131_072  # transitions between searches for noise, at most
 
 # Finds which pooled components of a block are not noise.
-Survey = Callable[[Steps], np.ndarray]
+Survey = Callable[[Steps, Grain], np.ndarray]
 
 
 class Monitor(Stateful):
@@ -30,8 +30,8 @@ class Monitor(Stateful):
 
     saved = ("recent", "totals", "shares", "returns", "seen", "kept")
 
-    def __init__(self, survey: Survey) -> None:
-        self.survey = survey
+    def __init__(self, grain: Grain, survey: Survey) -> None:
+        self.grain, self.survey = grain, survey
         self.recent: dict[str, float] = {}
         self.totals: dict[str, float] = {"steps": 0, "survey_at": MIN_STEPS / 4}
         self.shares = np.zeros(0)
@@ -40,14 +40,9 @@ class Monitor(Stateful):
         self.kept: np.ndarray | None = None
 
     def update(
-        self,
-        steps: Steps,
-        pay: np.ndarray,
-        bonus: np.ndarray,
-        grain: Grain,
-        kept: np.ndarray | None,
+        self, steps: Steps, pay: np.ndarray, bonus: np.ndarray, judged: bool
     ) -> dict[str, float]:
-        """Take in a block, its raw pay, its bonus and the reward's mask. Returns the figures."""
+        """Return the figures after a block. `judged`: the reward keeps the grain's mask."""
         cells = np.flatnonzero(steps.valid)
         self.totals["steps"] += len(cells)
         self._rate = min(1.0, len(cells) / min(self.totals["steps"], HORIZON))
@@ -57,15 +52,15 @@ class Monitor(Stateful):
         picked = np.divmod(cells[:: len(cells) // SAMPLE | 1], steps.valid.shape[1])
         self._watch_actions(steps.action[picked])
         if self.recent["bonus_size"]:
-            if kept is not None:
-                self.kept = kept.copy()
+            if judged:
+                self.kept = self.grain.kept.copy()
             elif self.totals["steps"] >= self.totals["survey_at"] and len(cells) >= MIN_SURVEY:
-                self.kept = self.survey(steps)
+                self.kept = self.survey(steps, self.grain)
                 self.totals["survey_at"] = self.totals["steps"] + min(
                     self.totals["steps"], SURVEY_EVERY
                 )
             self._watch_noise(steps, picked, pay[picked])
-            self._watch_novelty(steps, picked, grain)
+            self._watch_novelty(steps, picked)
         totals = {key: self.totals[key] for key in _REPORTED if key in self.totals}
         return {"transitions": self.totals["steps"], **self.recent, **totals}
 
@@ -131,10 +126,10 @@ class Monitor(Stateful):
         for name, value in figures.items():
             self._follow(name, value)
 
-    def _watch_novelty(self, steps: Steps, picked: tuple, grain: Grain) -> None:
+    def _watch_novelty(self, steps: Steps, picked: tuple) -> None:
         known = len(self.seen)
         if known <= MAX_SEEN:
-            keys = grain.keys(steps.next_obs[picked][None])
+            keys = self.grain.keys(steps.next_obs[picked][None])
             self.seen = np.union1d(self.seen, keys)
         if known != len(self.seen) or known > MAX_SEEN:
             self.totals["last_novelty"] = self.totals["steps"]

@@ -8,11 +8,12 @@ import numpy as np
 from agog.checkpoint import Stateful
 from agog.steps import Steps
 
-SAMPLE = 128  # transitions coded before and after each update
+SAMPLE = 256  # transitions coded before and after each update
 DEVIATIONS = 5.0
-FLOOR = 4.0  # bits
-MOMENTUM = 0.9
-MAX_KEPT = 100  # the largest discoveries stay
+FLOOR = 0.1  # bits a step
+TRAIL = 8  # updates
+NAMED = 8  # transitions in a discovery
+MAX_KEPT = 1000  # the largest discoveries stay
 
 # The bits of [time, env] steps under a lifelong model, or None if there is no such model.
 Coder = Callable[[Steps], np.ndarray | None]
@@ -21,43 +22,49 @@ Coder = Callable[[Steps], np.ndarray | None]
 class Discoveries(Stateful):
     """Finds savings above a floor and five deviations above the trailing mean.
 
+    A model that only memorises noise saves as much at each update, so that is never unusual.
+
     Attributes:
-        found: For each discovery, oldest first: `steps` (when), `transitions` (which, by their
-            numbers in the history, the largest saving first) and `bits` (saved on those).
+        found: For each discovery, oldest first: `steps` (when), `bits` (saved on the update's
+            transitions) and `transitions` (the step numbers of those that gained most).
     """
 
-    saved = ("found", "moments")
+    saved = ("found", "trail")
 
-    def __init__(self) -> None:
+    def __init__(self, bits: Coder) -> None:
+        self.bits: Coder | None = bits
         self.found: list[dict[str, Any]] = []
-        self.moments: np.ndarray | None = None
+        self.trail: list[float] = []
 
-    def measure(self, steps: Steps, bits: Coder, total: int) -> Callable[[], dict[str, float]]:
+    def measure(self, steps: Steps, total: int) -> Callable[[], dict[str, float]]:
         """Call before an update on a block that ends at step `total`; call the result after it."""
+        if (bits := self.bits) is None:
+            return dict
         cells = np.flatnonzero(steps.valid)
         ranks = np.arange(0, len(cells), len(cells) // SAMPLE | 1)
         sample = steps[np.divmod(cells[ranks, None], steps.valid.shape[1])]
-        before = bits(sample)
+        if (before := bits(sample)) is None:
+            self.bits = None
+            return dict
 
         def finish() -> dict[str, float]:
-            if before is None:
-                return {}
             saved = (before - bits(sample)).ravel()
-            self._weigh(saved, total - len(cells) + ranks, total)
-            return {"bits_saved": float(saved.mean())}
+            saving = float(saved.mean())
+            if self._is_unusual(saving):
+                best = np.argsort(-saved, kind="stable")[: min(NAMED, np.sum(saved > 0))]
+                which = (total - len(cells) + ranks[best]).tolist()
+                self._keep({"steps": total, "bits": saving * len(cells), "transitions": which})
+            self.trail = [*self.trail, saving][-TRAIL:]
+            return {"bits_saved": saving}
 
         return finish
 
-    def _weigh(self, saved: np.ndarray, numbers: np.ndarray, total: int) -> None:
-        moments = np.array([saved.mean(), np.square(saved).mean()], float)
-        if self.moments is not None:
-            mean, power = self.moments
-            bar = max(FLOOR, mean + DEVIATIONS * max(power - mean**2, 0) ** 0.5)
-            large = np.argsort(-saved)[: np.count_nonzero(saved > bar)]
-            if len(large):
-                bits, transitions = float(saved[large].sum()), numbers[large].tolist()
-                self.found.append({"steps": total, "bits": bits, "transitions": transitions})
-            if len(self.found) > MAX_KEPT:
-                self.found.remove(min(self.found, key=lambda discovery: discovery["bits"]))
-            moments += MOMENTUM * (self.moments - moments)
-        self.moments = moments
+    def _is_unusual(self, saving: float) -> bool:
+        if len(self.trail) < TRAIL or saving <= FLOOR:
+            return False
+        return bool(saving > np.mean(self.trail) + DEVIATIONS * np.std(self.trail, ddof=1))
+
+    def _keep(self, discovery: dict[str, Any]) -> None:
+        self.found.append(discovery)
+        if len(self.found) > MAX_KEPT:
+            self.found.remove(min(self.found, key=lambda other: other["bits"]))

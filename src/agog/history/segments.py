@@ -33,7 +33,7 @@ class Segment:
     observations: Layout
     actions: Layout
     after: Mark
-    reward: str | None
+    reward: str | dict[str, float] | None
 
     @property
     def number(self) -> int:

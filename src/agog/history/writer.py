@@ -50,7 +50,7 @@ class HistoryWriter:
         path: str | os.PathLike,
         observations: Layout,
         actions: Layout,
-        reward: str | None = None,
+        reward: Any = None,
         resume: bool = False,
         after: tuple[int, int] | None = None,
     ) -> None:
@@ -79,7 +79,7 @@ class HistoryWriter:
         self._clear()
 
     def _next_segment(
-        self, observations: Layout, actions: Layout, reward: str | None, resume: bool, after: Any
+        self, observations: Layout, actions: Layout, reward: Any, resume: bool, after: Any
     ) -> Segment:
         paths = segment_paths(self.path)
         if paths and not resume:
