@@ -1,0 +1,1 @@
+"""Sweeps of tasks × rewards × seeds, and agog's speed beside its rivals'."""

@@ -1,0 +1,135 @@
+"""One run of a sweep: checked before any starts, then carried out by a worker."""
+
+import json
+import re
+import time
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from agog.agents import AGENTS, driver
+from agog.agents.evaluation import evaluate
+from agog.agents.plan import Limits, Plan
+from agog.bench import rivals
+from agog.bench.suites import Contender, Trial
+from agog.curiosity import reward_class
+from agog.envs.episodes import Scoreboard
+from agog.envs.task import Task
+from agog.runs import RunFolder
+from agog.settings import configure, resolve
+
+CURVE_POINTS = 100
+WARM_UP_STEPS = 10_000
+PLAN_FIELDS = ("agent", "backend", "device", "threads")
+
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A contender on a task, with one seed.
+
+    Attributes:
+        minutes: A limit of time, beside the trial's limit of steps.
+        episodes: How many to play on the reference afterwards, unless the run is unsolved.
+        homes: Where the outside rivals are, in a sweep that is timed against them.
+    """
+
+    trial: Trial
+    contender: Contender
+    seed: int
+    minutes: float | None = None
+    episodes: int = 100
+    homes: rivals.Homes | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.trial.name} {self.contender.name} seed {self.seed}"
+
+    @property
+    def key(self) -> str:
+        """Names the run's files. A run that stops at success is the same under any limit."""
+        trial = self.trial if self.trial.until_success is None else replace(self.trial, steps=0)
+        text = json.dumps([asdict(trial), asdict(self.contender), self.seed], sort_keys=True)
+        stem = re.sub(r"[^\w+.-]+", "-", f"{trial.name}--{self.contender.reward}--{self.seed}")
+        return f"{stem[-150:]}--{sha256(text.encode()).hexdigest()[:10]}"
+
+    @property
+    def outside(self) -> bool:
+        return self.contender.reward in rivals.NAMES
+
+    def plan(self) -> Plan:
+        trial, settings = self.trial, dict(self.contender.settings)
+        chosen = {name: settings.pop(name) for name in PLAN_FIELDS if name in settings}
+        return Plan(
+            Task(trial.env, noise=trial.noise),
+            Limits(trial.steps, self.minutes, trial.until_success),
+            self.contender.reward,
+            seed=self.seed,
+            success=trial.success,
+            overrides=settings,
+            **chosen,
+        )
+
+    def check(self) -> None:
+        """Raise at a wrong name or setting, before hours are spent on the other runs."""
+        plan = self.plan()
+        Scoreboard(1, plan.success, None)
+        with closing(plan.task.make()):
+            plan.task.backend(plan.backend)
+        if self.outside:
+            rivals.check(self.contender, self.homes)
+            return
+        kinds = resolve("agent", plan.agent, AGENTS).Settings, reward_class(plan.reward).Settings
+        of_agent, of_engine = plan.split_overrides(*kinds)
+        configure(kinds[0], of_agent)
+        configure(kinds[1], {k: v for k, v in of_engine.items() if f"reward.{k}" in plan.overrides})
+
+
+def carry_out(job: Job, runs: Path | None = None) -> Result:
+    """Run a job from its start. agog's run folder is kept under `runs`, if that is given."""
+    with TemporaryDirectory(prefix=".partial-", dir=runs) as scratch:
+        if job.outside:
+            result = rivals.run(job.trial, job.contender, job.seed, job.minutes, job.homes, scratch)
+        else:
+            result = _train(job, Path(scratch))
+            if runs is not None:
+                if (runs / job.key).exists():  # it stopped at a lower limit
+                    (runs / job.key).rename(Path(scratch, "earlier"))
+                Path(scratch, "run").rename(runs / job.key)
+    curve = result.pop("curve")
+    return {
+        "task": job.trial.name,
+        "reward": job.contender.name,
+        "seed": job.seed,
+        "step_limit": job.trial.steps,
+        "minute_limit": job.minutes,
+        **result,
+        "curve": curve[:: -(1 + len(curve) // CURVE_POINTS)][::-1],
+    }
+
+
+def _train(job: Job, scratch: Path) -> Result:
+    plan, folder = job.plan(), scratch / "run"
+    if job.homes is not None:
+        # Loading compiled loops is start-up, as the rivals' imports are.
+        driver.train(replace(plan, limits=Limits(WARM_UP_STEPS)), scratch / "warm-up")
+    started = time.process_time()
+    summary = driver.train(plan, folder)
+    cpu_seconds = time.process_time() - started
+    if summary["interrupted"]:
+        raise InterruptedError("a signal stopped the run")
+    judged = job.episodes and (summary["solved"] or job.trial.until_success is None)
+    reference = evaluate(folder, job.episodes) if judged else {}
+    rows = [row for row in RunFolder(folder).read_metrics() if row["success"] is not None]
+    return {
+        **{key: summary[key] for key in ("backend", "solved", "steps", "success", "return")},
+        "seconds": summary["training_seconds"],
+        "cpu_seconds": cpu_seconds,
+        "reference_success": reference.get("success"),
+        "reference_return": reference.get("return"),
+        "curve": [[row["steps"], row["success"], row["return"]] for row in rows],
+    }

@@ -1,0 +1,1 @@
+"""Scripts for the rivals' interpreters. They import nothing of agog's."""

@@ -1,0 +1,52 @@
+"""python time_rlexplore.py STREAM MODULE...: prints each module's seconds for each block."""
+
+import json
+import sys
+import time
+from importlib import import_module
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+
+class Envs:
+    """Stands in for a vector environment, whose spaces a module reads."""
+
+    def __init__(self, obs: np.ndarray, actions: int) -> None:
+        self.num_envs, self.unwrapped = len(obs), self
+        self.observation_space = gym.spaces.Box(-np.inf, np.inf, obs.shape[1:])
+        self.action_space = gym.spaces.Discrete(actions)
+
+
+def seconds(name: str, stream: Any) -> list[float]:
+    seen, actions, ends = (torch.as_tensor(stream[key]) for key in ("seen", "actions", "ends"))
+    rows, taken = int(stream["rows"]), []
+    module = getattr(import_module("rllte.xplore.reward"), name)(
+        Envs(stream["seen"][0], int(actions.max()) + 1)
+    )
+    for start in range(0, len(actions), rows):
+        block = slice(start, start + rows)
+        samples = {
+            "observations": seen[:-1][block].float(),
+            "actions": actions[block],
+            "rewards": torch.zeros(ends[block].shape),
+            "terminateds": ends[block],
+            "truncateds": torch.zeros_like(ends[block]),
+            "next_observations": seen[1:][block].float(),
+        }
+        started = time.process_time()
+        for row in zip(*samples.values(), strict=True):
+            module.watch(*row)
+        module.compute(samples)
+        taken.append(time.process_time() - started)
+    return taken
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    # Its warm-up plays 2,560 steps of a real environment. That is start-up, and is not timed.
+    import_module("rllte.common.prototype").BaseReward.init_normalization = lambda self: None
+    data = dict(np.load(sys.argv[1]))
+    print(json.dumps([seconds(name, data) for name in sys.argv[2:]]))

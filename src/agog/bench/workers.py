@@ -1,0 +1,83 @@
+"""Where a sweep's runs are carried out: in local processes, or on a Ray cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any
+
+from agog.bench.jobs import Job, carry_out
+from agog.errors import AgogError, require
+
+RETRIES = 5  # of a run whose Ray worker or node dies
+
+Submit = Callable[[Job], Future]
+
+
+def finished(submit: Submit, jobs: Sequence[Job]) -> Iterator[tuple[Job, Future]]:
+    """Yield each job once, as it ends."""
+    futures = {submit(job): job for job in jobs}
+    for future in as_completed(futures):
+        yield futures[future], future
+
+
+def cores() -> list[int]:
+    """The cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+@contextmanager
+def local(count: int, runs: Path, pinned: bool = False) -> Iterator[Submit]:
+    """Start up to `count` processes. With `pinned`, each keeps to a core, with all it starts."""
+    context = multiprocessing.get_context("spawn")
+    lifeline, held = context.Pipe(duplex=False)
+    started = context.Value("i", 0) if pinned else None
+    pool = ProcessPoolExecutor(count, context, _start_worker, (lifeline, started))
+    try:
+        yield lambda job: pool.submit(carry_out, job, runs)
+    finally:
+        held.close()
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker(lifeline: Connection, started: Any) -> None:
+    def end_with_the_sweep() -> None:
+        wait([lifeline])  # closed when the sweep ends, however it ends
+        os._exit(0)
+
+    if started is not None and hasattr(os, "sched_setaffinity"):
+        with started.get_lock():
+            os.sched_setaffinity(0, [cores()[started.value % len(cores())]])
+            started.value += 1
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_the_sweep, daemon=True).start()
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Submit]:
+    """Join a running Ray cluster. Results come back by value, so nodes need no shared disk."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    ray = require("ray", "ray")
+    try:
+        ray.init(address=address, include_dashboard=False, logging_level="WARNING")
+    except (ConnectionError, ValueError) as error:
+        raise AgogError(f"cannot join the Ray cluster at {address!r}: {error}") from error
+    # Ray stops a draining node's workers with a signal, which interrupts their runs.
+    remote = ray.remote(max_retries=RETRIES, retry_exceptions=[InterruptedError])(carry_out)
+
+    def submit(job: Job) -> Future:
+        plan = job.plan()
+        needs = {"num_cpus": plan.threads, "num_gpus": int(plan.device.startswith("cuda"))}
+        return remote.options(name=job.key, **needs).remote(job).future()
+
+    try:
+        yield submit
+    finally:
+        ray.shutdown()

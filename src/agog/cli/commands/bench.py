@@ -1,0 +1,173 @@
+"""`agog bench`."""
+
+import json
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from agog.cli.commands.reproduce import _table
+from agog.cli.commands.train import Success, _set
+from agog.cli.output import AsJson, quiet_stdout, readable
+from agog.errors import AgogError, unknown
+from agog.settings import checked
+
+SUITE_HELP = "quick, minigrid, noise, control, pixels, throughput or rivals."
+MAX_SEEDS = 10_000
+
+Texts = list[str] | None
+
+
+def command(
+    suite: Annotated[str, Argument(help=SUITE_HELP)],
+    tasks: Annotated[
+        Texts, Option("--task", help="ID[+noise][@steps], in place of the suite's. Repeatable.")
+    ] = None,
+    rewards: Annotated[
+        Texts,
+        Option("--reward", help="NAME[,setting=value...], in place of the suite's. Repeatable."),
+    ] = None,
+    seeds: Annotated[str | None, Option(help="Which seeds, such as 0-4 or 1,5,9.")] = None,
+    steps: Annotated[int | None, Option(help="Stop each run here, unless its task says @.")] = None,
+    minutes: Annotated[float | None, Option(help="Stop each run after this long.")] = None,
+    success: Success = None,
+    overrides: Annotated[
+        Texts, Option("--set", help="Override a setting in every run: name=value. Repeatable.")
+    ] = None,
+    episodes: Annotated[int, Option(help="Episodes on the reference after a solved run.")] = 100,
+    workers: Annotated[int | None, Option(help="Local processes. [default: one a core]")] = None,
+    ray: Annotated[str | None, Option(help="Run on the Ray cluster at this address.")] = None,
+    out: Annotated[Path | None, Option(help="The sweep's folder. [default: bench/SUITE]")] = None,
+    summary: Annotated[bool, Option("--summary", help="Show what is there; run nothing.")] = False,
+    rlexplore_python: Annotated[str | None, Option(help="A Python that has rllte-core.")] = None,
+    deir_python: Annotated[str | None, Option(help="A Python that runs DEIR's code.")] = None,
+    deir_folder: Annotated[str | None, Option(help="A checkout of DEIR's code.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run tasks × rewards × seeds and show the medians. Run it again to go on after a stop."""
+    with quiet_stdout():
+        from agog import plots
+        from agog.bench.suites import SUITES
+
+        if suite not in (*SUITES, "throughput"):
+            raise unknown("suite", suite, [*SUITES, "throughput"])
+        out = out or Path("bench", suite)
+        if suite == "throughput":
+            from agog.bench import throughput
+
+            if any((seeds, steps, minutes, success, overrides, workers, ray, summary)):
+                raise AgogError("throughput takes only --task, --reward and --rlexplore-python")
+            names = rewards or [*throughput.MODULES, "wonder"]
+            rows = throughput.measure(tasks or list(throughput.LOADS), names, rlexplore_python)
+            report: dict[str, Any] = {"rows": rows, "failed": {}}
+            charts, cells, plot = throughput.charts(rows), _speeds(rows), out / "throughput.svg"
+        else:
+            from agog.bench import summary as statistics
+            from agog.bench.folder import BenchFolder
+            from agog.bench.rivals import Homes
+            from agog.bench.sweep import Sweep
+            from agog.bench.workers import cores
+
+            sweep = Sweep(
+                _changed(SUITES[suite], tasks, rewards, seeds, steps, success, overrides),
+                BenchFolder(out),
+                minutes,
+                checked("episodes", episodes, int),
+                Homes(rlexplore_python, deir_python, deir_folder),
+                checked("workers", len(cores()) if workers is None else workers, int, low=1),
+                ray,
+                _tell,
+            )
+            if not summary:
+                sweep.run()
+            finished = sweep.results()
+            if not finished and not sweep.failed:
+                raise AgogError(f"{out} holds no finished run of this sweep")
+            rows = statistics.summarise(finished)
+            runs = [{k: v for k, v in result.items() if k != "curve"} for _, result in finished]
+            report = {"rows": rows, "runs": runs, "failed": sweep.failed}
+            charts, cells, plot = statistics.charts(finished), _medians(rows), out / "curves.svg"
+        if charts:
+            plots.save(charts, plot)
+            print(f"The plot is in {plot}", file=sys.stderr)
+    print(json.dumps({"suite": suite, **report}) if as_json else _table(cells))
+    if report["failed"]:
+        raise Exit(1)
+
+
+def _changed(
+    suite: Any,
+    tasks: Texts,
+    rewards: Texts,
+    seeds: str | None,
+    steps: int | None,
+    success: str | None,
+    overrides: Texts,
+) -> Any:
+    from agog.bench.suites import Contender
+
+    trials = []
+    for text in tasks or [trial.name for trial in suite.trials]:
+        limit = "" if steps is None or "@" in text else f"@{checked('steps', steps, int, low=1)}"
+        trial = suite.trial(text + limit)
+        trials.append(replace(trial, success=success or trial.success))
+    named = [text.split(",") for text in rewards or ()]
+    contenders = [Contender(name, _set(settings) or {}) for name, *settings in named]
+    everywhere = _set(overrides) or {}
+    return replace(
+        suite,
+        trials=trials,
+        contenders=[
+            replace(c, settings=everywhere | c.settings) for c in contenders or suite.contenders
+        ],
+        seeds=suite.seeds if seeds is None else _seeds(seeds),
+    )
+
+
+def _seeds(text: str) -> tuple[int, ...]:
+    seeds: list[int] = []
+    for part in text.split(","):
+        ends = re.fullmatch(r"\s*(\d+)(?:-(\d+))?\s*", part)
+        span = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
+        if not span or span.stop - span.start > MAX_SEEDS:
+            raise AgogError(f"--seeds takes up to {MAX_SEEDS:,} seeds, as 0-4 or 1,5,9: {text!r}")
+        seeds += span
+    return tuple(dict.fromkeys(seeds))
+
+
+def _tell(job: Any, outcome: Any) -> None:
+    if isinstance(outcome, str):
+        text = f"FAILED. {outcome}"
+    else:
+        verdict = "solved" if outcome["solved"] else "stopped"
+        text = f"{verdict} at {outcome['steps']:,} steps, {readable(outcome['seconds'])} s"
+    print(f"{job.name}: {text}", file=sys.stderr, flush=True)
+
+
+def _medians(rows: list[dict[str, Any]]) -> list[list[str]]:
+    def cell(row: dict[str, Any], key: str) -> str:
+        if row[f"{key}_interval"] is None:
+            return "-"
+        middle, low, high = (
+            f">{readable(row[f'stopped_at_{key}'])}" if value is None else readable(value)
+            for value in (row[key], *row[f"{key}_interval"])
+        )
+        return middle if low == high else f"{middle} [{low}, {high}]"
+
+    lines = [["task", "reward", "solved", "steps", "seconds", "success", "return", "reference"]]
+    for row in rows:
+        solved = f"{readable(row['solved'])}/{row['runs']}"
+        steps, seconds, total = (cell(row, key) for key in ("steps", "seconds", "return"))
+        reference = row["reference_return" if row["solved"] is None else "reference_success"]
+        figures = [steps, seconds, readable(row["success"]), total, readable(reference)]
+        lines.append([row["task"], row["reward"], solved, *figures])
+    return lines
+
+
+def _speeds(rows: list[dict[str, Any]]) -> list[list[str]]:
+    keys = ("task", "reward", "per_second", "rlexplore_per_second", "ratio", "slowdown")
+    header = ["task", "reward", "agog/s", "RLeXplore/s", "ratio", "slowdown"]
+    return [header, *([readable(row.get(key)) for key in keys] for row in rows)]
