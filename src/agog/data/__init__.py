@@ -1,0 +1,1 @@
+"""Curiosity with no environment: which text, tune or training example to take next."""
