@@ -26,6 +26,7 @@ def seconds(name: str, stream: Any) -> list[float]:
     module = getattr(import_module("rllte.xplore.reward"), name)(
         Envs(stream["seen"][0], int(actions.max()) + 1)
     )
+    module.mrs = 5.0  # NGU's default, which version 1.0.1 forgets to store
     for start in range(0, len(actions), rows):
         block = slice(start, start + rows)
         samples = {

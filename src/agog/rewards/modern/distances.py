@@ -1,6 +1,6 @@
 """Rewards for the distance from the nearest stored codes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -84,12 +84,8 @@ class ETD(Episodic):
 
 @dataclass
 class Trajectories:
-    """DEIR's memory. The lists hold what its next update needs, for each real transition."""
-
     neighbours: Neighbours
     state: np.ndarray
-    earlier_states: list[np.ndarray] = field(default_factory=list)
-    pays: list[np.ndarray] = field(default_factory=list)
 
 
 class DEIR(Episodic):
@@ -99,7 +95,7 @@ class DEIR(Episodic):
     """
 
     Settings = _Authors
-    saved = ("code", "usual_pay")
+    saved = ("code", "usual_pay", "waiting")
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -107,6 +103,8 @@ class DEIR(Episodic):
             context.observations, context.actions, self.settings, self.rng, context.device
         )
         self.usual_pay = 0.0
+        # For each real transition, the trajectory code before it and, last, its pay.
+        self.waiting: list[np.ndarray] = []
 
     def new_memory(self, num_envs: int) -> Trajectories:
         width = self.settings.width
@@ -119,13 +117,17 @@ class DEIR(Episodic):
         nearest = memory.neighbours.visit(steps, np.concatenate([after, states[1:]], -1), openings)
         pay = np.where(steps.valid, nearest[..., 0], 0)
         memory.state = states[-1].copy()
-        memory.earlier_states.append((states[:-1] * ~steps.first[..., None])[steps.valid])
-        memory.pays.append(pay[steps.valid])
+        self._scored = np.concatenate([states[:-1] * ~steps.first[..., None], pay[..., None]], -1)
         return pay
 
+    def remember(self, steps: Steps) -> None:
+        if steps.valid.any():
+            self.waiting.append(self._scored[steps.valid])
+
     def learn(self, steps: Steps, memory: Trajectories) -> dict[str, float]:
-        states, pay = np.concatenate(memory.earlier_states), np.concatenate(memory.pays)
-        memory.earlier_states, memory.pays = [], []
+        # Loading with another env count drops the engine's waiting steps, but not these.
+        rows, self.waiting = np.concatenate(self.waiting)[-steps.valid.sum() :], []
+        states, pay = rows[:, :-1], rows[:, -1]
         loss = self.code.learn(steps, states, admitted=pay >= self.usual_pay)
         self.usual_pay += (0.1 if self.usual_pay else 1) * (float(pay.mean()) - self.usual_pay)
         return {"code_loss": loss}
