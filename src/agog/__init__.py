@@ -8,6 +8,7 @@ _HOMES = {
     "AgogError": "errors",
     "Curiosity": "curiosity",
     "CuriosityReward": "integrations.wrappers",
+    "Observer": "data.observer",
     "Recorder": "recorder",
     "Reward": "rewards.base",
     "Transitions": "transitions",
