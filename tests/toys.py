@@ -5,7 +5,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from agog import Recorder, Transitions
+from agog import Recorder, Reward, Transitions
+from agog.steps import Steps
 from agog.transitions import map_leaves
 
 
@@ -138,3 +139,20 @@ def same(first, second):
     from agog.checkpoint import dumps
 
     return dumps("state", 1, first) == dumps("state", 1, second)
+
+
+class Spy(Reward):
+    """Keeps what it is shown, and pays a fixed function of it."""
+
+    def __init__(self, context):
+        super().__init__(context)
+        self.blocks = []
+
+    def score(self, steps, memory):
+        return 1 + steps.next_obs.reals.sum(-1)
+
+    def remember(self, steps):
+        self.blocks.append(steps)
+
+    def steps(self):
+        return Steps.concatenate(self.blocks)

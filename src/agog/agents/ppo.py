@@ -35,7 +35,7 @@ class Settings:
     gae_lambda: float = setting(0.95, high=1)
     clip: float = 0.2
     value_weight: float = 0.5
-    entropy: float = 0.04  # for categorical actions
+    entropy: float = 0.03  # for categorical actions
     real_entropy: float = 0.003
     max_gradient_norm: float = setting(0.5, low=1e-9)
     width: int = setting(128, low=2)

@@ -9,7 +9,6 @@ from agog.steps import Steps
 HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
 WIN_EVIDENCE = 32  # episodes
-LEAST_SHARE = 0.25
 SHARE = 0.01  # of what the task has at stake
 
 
@@ -35,7 +34,7 @@ class Scale(Stateful):
     def weight(self) -> float:
         """A hundredth of the task's prize, or else its running cost; less once episodes are won."""
         unwon = 1 - self.wins / max(self.ends, WIN_EVIDENCE)
-        prize = SHARE * (self.prize or 1.0) * max(unwon, LEAST_SHARE)
+        prize = SHARE * (self.prize or 1.0)
         return max(prize, self.cost * unwon**4)
 
     def update(self, pay: np.ndarray, steps: Steps) -> None:
@@ -43,7 +42,8 @@ class Scale(Stateful):
         pay, rewards = tamed(pay[steps.valid]), steps.reward[steps.valid]
         self.count += len(pay)
         rate = max(1 - 0.5 ** (len(pay) / HALF_LIFE), len(pay) / self.count)
-        self.pay_mean += rate * (float(pay.mean()) - self.pay_mean)
+        # The mean moves faster, or pay that has ended would linger as a fine.
+        self.pay_mean += (1 - (1 - rate) ** 4) * (float(pay.mean()) - self.pay_mean)
         self.pay_power += rate * (float(np.square(pay).mean()) - self.pay_power)
         self.cost += rate * (max(-float(np.median(rewards)), 0) - self.cost)
         self.prize = max(self.prize, float(rewards.max()))
