@@ -8,6 +8,7 @@ _HOMES = {
     "AgogError": "errors",
     "Curiosity": "curiosity",
     "CuriosityReward": "integrations.wrappers",
+    "History": "history",
     "Observer": "data.observer",
     "Recorder": "recorder",
     "Reward": "rewards.base",

@@ -1,8 +1,10 @@
 """The engine: checks input, scores it, scales the pay, learns when due, and saves."""
 
 import os
+import weakref
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -13,8 +15,11 @@ from gymnasium import Space
 from agog import checkpoint
 from agog.checkpoint import Stateful, capture, restored
 from agog.components import Components
+from agog.diagnostics import Monitor, diagnose
+from agog.discoveries import Discoveries
 from agog.errors import AgogError, unknown
 from agog.grain import Grain
+from agog.history import HistoryWriter
 from agog.nets import checked_device
 from agog.recall import Recall
 from agog.rewards.base import Context
@@ -22,6 +27,7 @@ from agog.rewards.building import Choice, build_reward, describe, is_built_in, s
 from agog.rewards.building import reward_class as reward_class
 from agog.rewards.scale import Scale
 from agog.rewards.schedule import Weight, checked_weight, weight_at
+from agog.rewards.survey import survey_noise
 from agog.settings import checked
 from agog.spaces import Layout
 from agog.steps import Steps
@@ -52,13 +58,24 @@ class Curiosity(Stateful):
         keys: The parts of a Dict or Tuple observation to use, as dotted names.
         channels: "first" or "last", where an image's shape does not tell.
         newest_frame: Images are stacks of frames; use only the newest.
+        history: A new folder in which to keep every transition.
         settings: The reward's own settings.
 
     Attributes:
-        diagnostics: Figures from the latest update.
+        diagnostics: Figures from the latest update. `diagnosis` says what they mean.
+        discoveries: In `found`, the updates that saved unusually many bits.
     """
 
-    saved = ("rng", "reward", "scale", "grain", "transitions", "diagnostics")
+    saved = (
+        "rng",
+        "reward",
+        "scale",
+        "grain",
+        "transitions",
+        "diagnostics",
+        "monitor",
+        "discoveries",
+    )
 
     def __init__(
         self,
@@ -77,6 +94,7 @@ class Curiosity(Stateful):
         keys: Sequence[str] | None = None,
         channels: str | None = None,
         newest_frame: bool = False,
+        history: str | os.PathLike | None = None,
         **settings: Any,
     ) -> None:
         if not isinstance(observation_space, Layout):
@@ -115,6 +133,32 @@ class Curiosity(Stateful):
         self._pending: list[tuple[Steps, np.ndarray]] = []
         self._pending_size = 0
         self._gives_tensors = False
+        self.monitor = Monitor(self.grain, partial(survey_noise, *shapes))
+        self.discoveries = Discoveries(self.reward.bits)
+        self.history: HistoryWriter | None = None
+        self.history_mark: tuple[int, int] | None = None
+        if history is not None:
+            self.keep_history(history)
+
+    def keep_history(self, path: str | os.PathLike, resume: bool = False) -> HistoryWriter:
+        """Record every transition from now on, in this folder. `agog.History` reads it.
+
+        With `resume` the folder may hold a history already. A loaded engine goes on from where
+        it was saved; what was recorded after that is kept, as superseded.
+        """
+        if self.history is not None:
+            self.history.close()
+            self.history_mark = None
+        self.history = HistoryWriter(
+            path, self.observations, self.actions, self.reward_name, resume, self.history_mark
+        )
+        weakref.finalize(self, self.history.close)
+        return self.history
+
+    @property
+    def diagnosis(self) -> dict[str, str]:
+        """What is going wrong, if anything, each with its evidence and what to try."""
+        return diagnose(self.diagnostics)
 
     @property
     def current_weight(self) -> float:
@@ -136,6 +180,8 @@ class Curiosity(Stateful):
         self._gives_tensors = isinstance(bonus, torch.Tensor)
         if self.frozen:
             return bonus
+        if self.history is not None:
+            self.history.add(steps, bonus)
         self.reward.remember(block)
         self._pending.append((block, pay))
         self._pending_size += pay.size
@@ -167,10 +213,15 @@ class Curiosity(Stateful):
         if not block.valid.any():
             return
         self.grain.adapt(block)
+        savings = self.discoveries.measure(block, self.transitions)
         with torch.inference_mode(False), torch.enable_grad():
             figures = self.reward.learn(block, self.memory)
+        bonus = self._bonus(pay, block, block)
+        health = self.monitor.update(block, pay, bonus, judged="noise_components" in figures)
         self.scale.update(pay, block)
-        self.diagnostics = {"pay": float(pay[block.valid].mean()), **figures}
+        self.diagnostics = {"pay": float(pay[block.valid].mean()), **figures, **savings(), **health}
+        if self.history is not None:
+            self.history.note(self.diagnostics, self.discoveries.found, self.monitor.kept)
 
     def features(self) -> Any:
         """Return the compressor's state, [env, k], for a policy to see.
@@ -243,6 +294,7 @@ class Curiosity(Stateful):
                 "learn_every": capture(self._learn_every),
                 **self.settings,
             },
+            "history_mark": self.history.mark() if self.history else self.history_mark,
             "recall": capture(self.recall),
             "memory": capture(self.memory),
             "pending": capture(self._joined_pending()) if self._pending else None,
@@ -250,6 +302,7 @@ class Curiosity(Stateful):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
+        self.history_mark = state["history_mark"]
         if state["num_envs"] != self.num_envs:
             return
         self.recall.restore(state["recall"])
@@ -265,7 +318,7 @@ class Curiosity(Stateful):
         recall.follow(block, self.grain)
         return self.reward.score(block, memory) * block.valid
 
-    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions) -> Any:
+    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions | Steps) -> Any:
         weight = self.current_weight
         if self.normalize:
             pay = self.scale.normalise(pay) * block.valid

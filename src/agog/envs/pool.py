@@ -53,7 +53,7 @@ class MiniGridPool(VectorEnv):
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
         actions = self.noise.act(actions)
         obs, *outcome, info = self.pool.step(np.where(self.noise.idle, MINIGRID_IDLE, actions))
-        return self._observe(obs, info), *outcome, {}
+        return self._observe(obs, info), *outcome, {"agent_pos": info["agent_pos"]}
 
     def close_extras(self, **kwargs: Any) -> None:
         self.pool.close()

@@ -66,6 +66,13 @@ class Reward(Stateful):
         """
         return self.score(steps, None)
 
+    def bits(self, steps: Steps) -> np.ndarray | None:
+        """Return each step's code length under the lifelong model, if there is one.
+
+        The steps are out of order. The engine finds discoveries by asking around each `learn`.
+        """
+        return None
+
     def remember(self, steps: Steps) -> None:
         """Update lifelong state that cannot wait for `learn`. Called after each real `score`."""
 

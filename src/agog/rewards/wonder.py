@@ -60,6 +60,9 @@ class Wonder(Reward):
         seen, _ = self.counts.look_up(steps)
         return self._trusted(self.settings.progress / (1 + seen), steps, seen)
 
+    def bits(self, steps: Steps) -> np.ndarray:
+        return _bits(self.counts.look_up(steps.pooled())[1])
+
     def learn(self, steps: Steps, memory: EpisodeMemory) -> dict[str, float]:
         steps = steps.pooled()
         if self.settings.judge:
@@ -75,7 +78,7 @@ class Wonder(Reward):
         if first_sights.any():
             self.usual_miss = float(1 - probability[first_sights].mean())
         return {
-            "bits": float(-np.log2(np.maximum(probability[steps.valid], 2**-UNSEEN_BITS)).mean()),
+            "bits": float(_bits(probability[steps.valid]).mean()),
             "noise_components": float((~self.grain.kept).sum()),
             "miss": self.usual_miss,
         }
@@ -88,3 +91,7 @@ class Wonder(Reward):
 
     def _encode(self, batch: Components) -> np.ndarray:
         return self.code.encode(batch, self.grain.kept)
+
+
+def _bits(probability: np.ndarray) -> np.ndarray:
+    return -np.log2(np.maximum(probability, 2**-UNSEEN_BITS))
