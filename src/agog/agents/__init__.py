@@ -2,4 +2,6 @@
 
 AGENTS = {
     "ppo": "agog.agents.ppo:PPO",
+    "q-learning": "agog.agents.q_learning:QLearning",
+    "planner": "agog.agents.planner:Planner",
 }

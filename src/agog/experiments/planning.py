@@ -1,0 +1,95 @@
+"""Planning for expected information gain crosses a corridor that greed does not (2011).
+
+The world is ours, after the paper's: two clusters of five states, fifty corridor states apart.
+"""
+
+import numpy as np
+from numba import njit
+from scipy.special import digamma, gammaln
+
+from agog.agents.beliefs import expected_gain, sweep
+from agog.experiments import Outcome, at_least, near, reported
+from agog.experiments._curves import median_curve
+from agog.plots import Chart
+from agog.tabular import choose_action
+
+STATES, ACTIONS, CLUSTER = 60, 2, 5
+PRIOR = 1 / STATES
+STEPS, EVERY = 500, 25
+AGENTS = {"planner": (0.995, 0.0), "greedy": (0.0, 0.0), "random": (0.0, 1.0)}  # discount and ε
+EXACT_GAINS = {(1, 1): 0.193147, (2, 1): 0.136514, (50, 50): 0.004975}
+
+
+def run(seed: int = 0, full: bool = False) -> Outcome:
+    rng = np.random.default_rng(seed)
+    worlds = [new_world(rng) for _ in range(501 if full else 51)]
+    scores, tried, series = {}, {}, []
+    for name, (discount, epsilon) in AGENTS.items():
+        lives = [live(world, discount, epsilon, rng) for world in worlds]
+        curves = np.array([information(counts) for counts in lives])
+        scores[name] = np.median(curves[:, -1])
+        tried[name] = np.median([counts[-1].any(1).sum() for counts in lives])
+        series.append(median_curve(name, np.arange(EVERY, STEPS + 1, EVERY), curves))
+    results = [
+        *(
+            near(
+                f"expected gain of {counts}", expected_gain(np.array(counts, float), 0), gain, 1e-6
+            )
+            for counts, gain in EXACT_GAINS.items()
+        ),
+        at_least("nats gained: planner / greedy", scores["planner"] / scores["greedy"], 1.4),
+        at_least("nats gained: planner / random", scores["planner"] / scores["random"], 1.4),
+        at_least("pairs tried by the planner, of 120", tried["planner"], 115),
+        *(reported(f"nats gained: {name}", score) for name, score in scores.items()),
+    ]
+    return Outcome(results, [Chart("Information gained", "steps", "nats", series)])
+
+
+def new_world(rng: np.random.Generator) -> np.ndarray:
+    """Return each pair's cumulative chances of the next states."""
+    chances = np.zeros((STATES, ACTIONS, STATES))
+    for state in range(CLUSTER, STATES - CLUSTER):
+        chances[state, 0, state - 1] = chances[state, 1, state + 1] = 1
+    for state in range(CLUSTER):
+        reach = CLUSTER + (state == CLUSTER - 1)
+        chances[state, :, :reach] = rng.dirichlet(np.ones(reach), ACTIONS)
+        chances[-1 - state, :, -reach:] = rng.dirichlet(np.ones(reach), ACTIONS)
+    cumulative = chances.reshape(-1, STATES).cumsum(1)
+    return cumulative / cumulative[:, -1:]
+
+
+def information(counts: np.ndarray) -> np.ndarray:
+    """Σ KL(posterior ‖ prior) over the pairs, for [mark, pair, outcome] counts."""
+    marks, pairs, outcomes = np.nonzero(counts)
+    seen, totals = counts[marks, pairs, outcomes], counts.sum(2)
+    each = gammaln(PRIOR) - gammaln(seen + PRIOR) + seen * digamma(seen + PRIOR)
+    rows = gammaln(totals + 1) - totals * digamma(totals + 1)  # each pair's prior sums to 1
+    return rows.sum(1) + np.bincount(marks, each)
+
+
+@njit(cache=True)
+def live(
+    world: np.ndarray, discount: float, epsilon: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the counts as they stood every few steps."""
+    counts, marks = np.zeros(world.shape), np.zeros((STEPS // EVERY, *world.shape))
+    values, mass = np.zeros((STATES, ACTIONS)), np.ones(len(world))
+    gains, spread = np.full(len(world), expected_gain(counts[0], PRIOR)), PRIOR / mass
+    pairs, outcomes, shares = np.zeros(STEPS, np.int64), np.zeros(STEPS, np.int64), np.zeros(STEPS)
+    state, listed = 0, 0
+    for step in range(STEPS):
+        sweeps = (10 if step else 1000) if discount else 1
+        sweep(values, gains, spread, pairs[:listed], outcomes, shares, discount, sweeps)
+        pair = state * ACTIONS + choose_action(values, state, epsilon, rng.random())
+        state = int(np.searchsorted(world[pair], rng.random(), side="right"))
+        if counts[pair, state] == 0:
+            pairs[listed], outcomes[listed], listed = pair, state, listed + 1
+        counts[pair, state] += 1
+        mass[pair] += 1
+        gains[pair], spread[pair] = expected_gain(counts[pair], PRIOR), PRIOR / mass[pair]
+        for entry in range(listed):
+            if pairs[entry] == pair:
+                shares[entry] = counts[pair, outcomes[entry]] / mass[pair]
+        if (step + 1) % EVERY == 0:
+            marks[step // EVERY] = counts
+    return marks
