@@ -1,10 +1,11 @@
 """The rewards, by name. Each is imported when it is first asked for."""
 
-from agog.rewards import modern
+from agog.rewards import classic, modern
 
 REWARDS = {
     "wonder": "agog.rewards.wonder:Wonder",
     "none": "agog.rewards.controls:Nothing",
     "first-visit": "agog.rewards.controls:FirstVisit",
+    **classic.REWARDS,
     **modern.REWARDS,
 }
