@@ -30,6 +30,10 @@ class RunFolder:
         self.metrics_path = self.path / "metrics.jsonl"
         self.checkpoint_path = self.path / "checkpoint.agog"
         self.previous_path = self.path / "checkpoint.previous.agog"
+        self.history_path = self.path / "history"
+        self.discoveries_path = self.path / "discoveries.json"
+        self.tensorboard_path = self.path / "tensorboard"
+        self.checkpoint_bytes = 0  # of the last one saved
         self._lock: FileLock | None = None
 
     @classmethod
@@ -100,8 +104,9 @@ class RunFolder:
         rows = []
         if self.metrics_path.exists():
             for line in self.metrics_path.read_bytes().splitlines():
-                with suppress(ValueError):
-                    rows.append(json.loads(line))
+                with suppress(ValueError, TypeError, KeyError):
+                    if (row := json.loads(line))["steps"] >= 0:
+                        rows.append(row)
         return rows
 
     def rewind_metrics(self, steps: int) -> None:
@@ -112,6 +117,11 @@ class RunFolder:
     def save(self, state: Mapping[str, Any]) -> None:
         data = checkpoint.dumps(*CHECKPOINT, state)
         checkpoint.write_atomically(self.checkpoint_path, data, self.previous_path)
+        self.checkpoint_bytes = len(data)
+
+    def write_discoveries(self, found: list[dict[str, Any]]) -> None:
+        if found or self.discoveries_path.exists():
+            checkpoint.write_atomically(self.discoveries_path, json.dumps(found).encode())
 
     def has_checkpoint(self) -> bool:
         return self.checkpoint_path.exists() or self.previous_path.exists()

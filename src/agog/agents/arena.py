@@ -1,16 +1,20 @@
 """The environments as an agent meets them: typed, recorded and scored."""
 
 from collections.abc import Callable
+from concurrent.futures import Executor, Future
 
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from agog.agents.positions import positions
 from agog.components import Components
 from agog.curiosity import Curiosity
 from agog.envs.episodes import Episode, Scoreboard
 from agog.recorder import Recorder
 from agog.spaces import Layout, check_finite
 from agog.transitions import Transitions
+
+POSITIONS_EVERY = 32  # rows
 
 
 class Arena:
@@ -26,9 +30,8 @@ class Arena:
         steps: The transitions made so far, fillers aside.
         ended: The episodes that the last step ended.
         should_stop: Asked through `stopping`.
+        background: Where the engine learns while the agent does. Without one they take turns.
     """
-
-    curiosity: Curiosity  # set by whoever trains here; evaluation has none
 
     def __init__(
         self, envs: VectorEnv, layouts: tuple[Layout, Layout], scoreboard: Scoreboard, seed: int
@@ -39,11 +42,26 @@ class Arena:
         self.steps = 0
         self.ended: list[Episode] = []
         self.should_stop: Callable[[], bool] = lambda: False
+        self.background: Executor | None = None
+        self._learning: Future | None = None
+        self._positions: list[np.ndarray] = []
         obs, _ = envs.reset(seed=seed)
         self.recorder.reset(obs)
         self.obs = self.observations.split(obs, (self.num_envs,))
         self.reward = np.zeros(self.num_envs)
         self.restarted = np.ones(self.num_envs, bool)
+
+    @property
+    def curiosity(self) -> Curiosity:
+        """The engine, once it has finished learning. Set by whoever trains here."""
+        if self._learning is not None:
+            learning, self._learning = self._learning, None
+            learning.result()
+        return self._curiosity
+
+    @curiosity.setter
+    def curiosity(self, engine: Curiosity) -> None:
+        self._curiosity = engine
 
     @property
     def stopping(self) -> bool:
@@ -59,9 +77,20 @@ class Arena:
         check_finite(self.reward, (self.num_envs,), "reward")
         self.steps += int(np.count_nonzero(row.valid))
         self.ended = self.scoreboard.add(row, info)
+        if len(self.recorder) % POSITIONS_EVERY == 0:
+            places = positions(self.envs, info)
+            self._positions += [] if places is None else [places]
         return row
 
     def collect(self) -> tuple[Transitions, np.ndarray]:
-        """Return the steps since the last call, and their bonus. The driver calls `learn`."""
-        steps = self.recorder.take()
-        return steps, self.curiosity.observe(steps, learn=False)
+        """Return the steps since the last call, and their bonus. The engine learns from them."""
+        steps, engine = self.recorder.take(), self.curiosity
+        bonus = engine.observe(steps, learn=False)
+        if engine.history is not None:
+            engine.history.positions += self._positions
+        self._positions = []
+        if self.background is None:
+            engine.learn()
+        else:
+            self._learning = self.background.submit(engine.learn)
+        return steps, bonus

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, replace
 from typing import Any
@@ -15,10 +16,13 @@ import torch
 from agog.agents import AGENTS
 from agog.agents.arena import Arena
 from agog.agents.base import Setup
+from agog.agents.disk import DiskWatch
 from agog.agents.plan import Limits, Plan
 from agog.curiosity import Curiosity, reward_class
+from agog.diagnostics import diagnose
 from agog.envs.episodes import Scoreboard
-from agog.errors import AgogError
+from agog.errors import AgogError, require
+from agog.history.segments import BEGINNING
 from agog.nets import checked_device
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
@@ -87,7 +91,10 @@ class Run:
         self, plan: Plan, stack: ExitStack, state: Mapping[str, Any] | None = None
     ) -> None:
         self.started = time.perf_counter()
-        torch.set_num_threads(plan.threads)
+        self.stack = stack
+        torch.set_num_threads(1)
+        if plan.tensorboard:
+            require("tensorboard", "tensorboard")
         task, device = plan.task, checked_device(plan.device)
         kind = resolve("agent", plan.agent, AGENTS)
         chosen, options = plan.split_overrides(kind.Settings, reward_class(plan.reward).Settings)
@@ -120,6 +127,17 @@ class Run:
             scoreboard.restore(state["scoreboard"])
             self.arena.steps, self.seconds = state["steps"], state["seconds"]
 
+        if plan.threads > 1:
+            self._share_threads(plan.threads)
+
+    def _share_threads(self, threads: int) -> None:
+        """The engine learns beside the agent. Only convolutions gain from PyTorch's own threads."""
+        self.arena.background = ThreadPoolExecutor(1)
+        # Asking fixes that thread's count at one, whatever is set here later.
+        self.arena.background.submit(torch.get_num_threads).result()
+        if self.arena.observations.shape.images:
+            torch.set_num_threads(threads)
+
     @property
     def solved(self) -> bool:
         wanted = self.plan.limits.until_success
@@ -130,29 +148,39 @@ class Run:
         plan, arena = self.plan, self.arena
         max_steps = plan.limits.max_steps
         deadline = self.started + 60 * (plan.limits.minutes or np.inf)
+        disk = DiskWatch(folder, max_steps)
         arena.should_stop = lambda: (
             self.interrupted
+            or disk.full
             or arena.steps >= max_steps
             or time.perf_counter() > deadline
             or self.solved
         )
         with self._stopping_on_signals():
             folder.write_settings(asdict(plan))
+            engine = self._equip(folder)
+            watchers = [watch] if watch else []
+            watchers += [self._tensorboard(folder)] if plan.tensorboard else []
+            row: dict[str, Any] = {}
             origin = time.perf_counter() - self.seconds
             save_at = 0.0
             while not arena.stopping:
                 figures = self.agent.advance(arena)
-                arena.curiosity.learn()
+                arena.curiosity.learn()  # this waits for the background
                 now = time.perf_counter()
                 self.seconds = now - origin
-                row = {**self._progress(), **figures, **arena.curiosity.diagnostics}
+                row = {**self._progress(), **figures, **engine.diagnostics}
+                if engine.history is not None:
+                    row["history_bytes"] = engine.history.bytes
                 folder.log(row)
-                if watch is not None:
-                    watch(plan, row)
+                for watcher in watchers:
+                    watcher(plan, row)
                 if now >= save_at and not arena.stopping:
-                    folder.save(self._state())
+                    self._save(folder)
                     save_at = now + max(CHECKPOINT_SECONDS, 100 * (time.perf_counter() - now))
-            folder.save(self._state())
+                if engine.history is not None:
+                    disk.check(arena.steps, engine.history.bytes)
+            self._save(folder)
         return {
             "env": plan.task.env,
             "reward": plan.reward,
@@ -164,13 +192,45 @@ class Run:
             "success_rule": arena.scoreboard.rule,
             "solved": self.solved,
             "interrupted": self.interrupted,
+            "disk_full": disk.full,
+            "history_bytes": engine.history and engine.history.bytes,
+            "discoveries": len(engine.discoveries.found),
             "run": str(folder.path),
+            "diagnosis": diagnose(row or {**self._progress(), **engine.diagnostics}),
         }
+
+    def _equip(self, folder: RunFolder) -> Curiosity:
+        """Give the engine its history, and see that its thread ends before that is closed."""
+        engine = self.arena.curiosity
+        if self.plan.history:
+            # Steps that no checkpoint covers are superseded, even if there is no checkpoint.
+            engine.history_mark = engine.history_mark or BEGINNING
+            self.stack.callback(engine.keep_history(folder.history_path, resume=True).close)
+        if self.arena.background is not None:
+            self.stack.callback(self.arena.background.shutdown)
+        return engine
+
+    def _tensorboard(self, folder: RunFolder) -> Watcher:
+        from torch.utils.tensorboard import SummaryWriter
+
+        writer = SummaryWriter(folder.tensorboard_path, purge_step=self.arena.steps + 1)
+        self.stack.callback(writer.close)
+
+        def log(_: Plan, row: Mapping[str, Any]) -> None:
+            for name, value in row.items():
+                if name != "steps" and isinstance(value, int | float):
+                    writer.add_scalar(name, value, row["steps"])
+
+        return log
 
     def _progress(self) -> dict[str, Any]:
         board = self.arena.scoreboard
         counts = {"steps": self.arena.steps, "seconds": self.seconds, "episodes": board.episodes}
         return counts | board.recent()
+
+    def _save(self, folder: RunFolder) -> None:
+        folder.save(self._state())
+        folder.write_discoveries(self.arena.curiosity.discoveries.found)
 
     def _state(self) -> dict[str, Any]:
         return {

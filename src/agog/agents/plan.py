@@ -55,6 +55,8 @@ class Plan:
     threads: int = 1
     backend: str = "auto"
     device: str = "cpu"
+    history: bool = True
+    tensorboard: bool = False
     success: str | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rich.console import Console
+from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from agog.agents.plan import Plan
@@ -40,6 +41,8 @@ class TrainingBar(Progress):
             f"{row['steps']:,} steps  success {success}  return {readable(row['return'])}  "
             f"{(row['steps'] - self.shown['steps']) / elapsed:,.0f} steps/s"
         )
+        if "history_bytes" in row:
+            text += f"  history {decimal(row['history_bytes'])}"
         self.shown = row
         if self.disable:
             self.console.out(text)

@@ -3,6 +3,8 @@
 import json
 import time
 from pathlib import Path
+from shlex import quote
+from textwrap import fill
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
@@ -19,7 +21,9 @@ def command(
     env: Annotated[str | None, Argument(help="A registered id, or module:Id.")] = None,
     reward: Annotated[str | None, Option(help="The bonus. [default: wonder]")] = None,
     agent: Annotated[str | None, Option(help="The learner. [default: ppo]")] = None,
-    noise: Annotated[str | None, Option(help="Add noise: static or remote.")] = None,
+    noise: Annotated[
+        str | None, Option(help="Add noise: static, remote, drift, clock, region or sticky.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Seeds every random choice. [default: 0]")] = None,
     threads: Annotated[int | None, Option(help="CPU threads to use. [default: 1]")] = None,
     steps: Annotated[
@@ -41,6 +45,12 @@ def command(
     ] = None,
     backend: Annotated[str | None, Option(help="auto, gymnasium or envpool.")] = None,
     device: Annotated[str | None, Option(help="Where networks run. [default: cpu]")] = None,
+    history: Annotated[
+        bool | None, Option("--history/--no-history", help="Keep every transition. [default: on]")
+    ] = None,
+    tensorboard: Annotated[
+        bool | None, Option("--tensorboard/--no-tensorboard", help="Log to TensorBoard too.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an agent on an environment, with a bonus for curiosity."""
@@ -49,7 +59,9 @@ def command(
     fixed = _given(
         reward=reward, agent=agent, seed=seed, success=success, overrides=_set(overrides)
     )
-    machine = _given(threads=threads, backend=backend, device=device)
+    machine = _given(
+        threads=threads, backend=backend, device=device, history=history, tensorboard=tensorboard
+    )
     limits = _given(steps=steps, minutes=minutes, until_success=until_success)
     if resume is None and env is None:
         raise AgogError("name an environment, such as MiniGrid-DoorKey-8x8-v0, or give --resume")
@@ -69,7 +81,16 @@ def command(
             else:
                 plan = Plan(Task(str(env), **task), Limits(**limits), **fixed, **machine)
                 summary = driver.train(plan, out, bar.watch)
-    show(summary | {"seconds": time.perf_counter() - started}, as_json)
+    summary["seconds"] = time.perf_counter() - started
+    findings = {} if as_json else summary.pop("diagnosis")
+    show(summary, as_json)
+    for name, text in findings.items():
+        print(f"\n{fill(f'{name.capitalize()}. {text}', 100)}")
+    if summary["disk_full"]:
+        raise AgogError(
+            "the disk is nearly full, so the run stopped at a checkpoint. Free some space, or add "
+            f"--no-history, and go on with: agog train --resume {quote(summary['run'])}"
+        )
     if summary["interrupted"]:
         raise Exit(130)
 
