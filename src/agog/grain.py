@@ -32,7 +32,7 @@ class Grain(Stateful):
 
     def adapt(self, steps: Steps) -> None:
         """Fit the cells to a block."""
-        sample = tuple(thinned(index) for index in np.nonzero(steps.valid))
+        sample = tuple(thinned(index, len(self.fineness)) for index in np.nonzero(steps.valid))
         if len(self.fineness):
             self.moments.update(steps.next_obs[sample].pooled().reals)
             _refit(self.fineness, CELLS / self.moments.deviation)
@@ -43,7 +43,7 @@ class Grain(Stateful):
     def keys(self, observations: Components) -> np.ndarray:
         """Hash [time, env] observations."""
         pooled = observations.pooled()
-        return _hash(pooled.categories, pooled.reals, self.fineness, self.salts * self.kept)
+        return _hash(pooled.categories, pooled.reals, self.fineness, self.salts * self.kept, None)
 
     def transition_keys(self, steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Hash pooled steps: their ends, their starts and actions, and these with their outcomes."""
@@ -52,7 +52,7 @@ class Grain(Stateful):
             (obs.categories, obs.reals, next_obs.categories, next_obs.reals),
             self.fineness,
             self.salts * self.kept,
-            _hash(action.categories, action.reals, self.action_fineness, self.action_salts),
+            _hash(action.categories, action.reals, self.action_fineness, self.action_salts, None),
         )
 
 
@@ -70,20 +70,30 @@ def scrambled(key: Any) -> Any:
     return (key ^ (key >> np.uint64(31))) | np.uint64(1)
 
 
-@njit(cache=True, nogil=True)
+@njit(inline="always")
+def _cell(value: float) -> np.uint64:
+    # The shift keeps round values, which are common, away from the edges of cells.
+    return np.uint64(np.int64(np.floor(min(max(value + 0.47, -1e18), 1e18))))
+
+
+@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
 def _hash(
-    categories: np.ndarray, reals: np.ndarray, fineness: np.ndarray, salts: np.ndarray
+    categories: np.ndarray,
+    reals: np.ndarray,
+    fineness: np.ndarray,
+    salts: np.ndarray,
+    origins: np.ndarray | None,
 ) -> np.ndarray:
-    split = categories.shape[2]
+    """With `origins`, hash the reals' change from them."""
+    real_salts = salts[categories.shape[2] :]
     out = np.empty(categories.shape[:2], np.uint64)
     for time, env in np.ndindex(out.shape):
         total = np.uint64(1)
-        for at in range(split):
+        for at in range(categories.shape[2]):
             total += np.uint64(categories[time, env, at]) * salts[at]
         for at in range(reals.shape[2]):
-            # The shift keeps round values, which are common, away from the edges of cells.
-            cell = np.floor(min(max(reals[time, env, at] * fineness[at] + 0.47, -1e18), 1e18))
-            total += np.uint64(np.int64(cell)) * salts[split + at]
+            value = reals[time, env, at] - (0.0 if origins is None else origins[time, env, at])
+            total += _cell(value * fineness[at]) * real_salts[at]
         out[time, env] = scrambled(total)
     return out
 
@@ -93,7 +103,8 @@ def _hash_transitions(
     arrays: tuple[np.ndarray, ...], fineness: np.ndarray, salts: np.ndarray, actions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     categories, reals, next_categories, next_reals = arrays
-    tries = scrambled(_hash(categories, reals, fineness, salts) + actions * np.uint64(3))
+    tries = scrambled(_hash(categories, reals, fineness, salts, None) + actions * np.uint64(3))
     # Reals are known by their change: where in its cell a step starts should not alter its outcome.
-    changes = _hash(next_categories, next_reals - reals, fineness * CHANGE_CELLS, salts)
-    return _hash(next_categories, next_reals, fineness, salts), tries, scrambled(tries + changes)
+    changes = _hash(next_categories, next_reals, fineness * CHANGE_CELLS, salts, reals)
+    ends = _hash(next_categories, next_reals, fineness, salts, None)
+    return ends, tries, scrambled(tries + changes)

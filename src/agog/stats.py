@@ -9,9 +9,9 @@ CLIP = 5.0  # standardised values stay within this many deviations
 MAX_ROWS = 1024  # of a batch, enough to estimate two moments
 
 
-def thinned(values: np.ndarray) -> np.ndarray:
-    """Take about MAX_ROWS rows, at an odd stride so as not to meet the same few envs each time."""
-    return values[:: len(values) // MAX_ROWS | 1]
+def thinned(values: np.ndarray, width: int = 1) -> np.ndarray:
+    """Take enough rows of this width for statistics, at an odd stride so as to meet every env."""
+    return values[:: len(values) // (MAX_ROWS if width <= 128 else MAX_ROWS // 4) | 1]
 
 
 def tamed(values: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ class RunningMoments(Stateful):
         if not values.size:
             return
         rows = len(values)
-        values = tamed(thinned(values))
+        values = tamed(thinned(values, len(self.mean)))
         self.count += rows
         share = rows / self.count
         shift = values.mean(0) - self.mean

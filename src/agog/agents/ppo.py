@@ -30,7 +30,7 @@ class Settings:
     rollout: int = setting(128, low=1)
     epochs: int = setting(3, low=1)
     minibatches: int = setting(8, low=1)
-    learning_rate: float = 1e-3
+    learning_rate: float = 2e-3
     discount: float = setting(0.99, high=1)
     gae_lambda: float = setting(0.95, high=1)
     clip: float = 0.2

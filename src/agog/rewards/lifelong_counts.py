@@ -7,11 +7,11 @@ import numpy as np
 from numba import njit
 
 from agog.checkpoint import Stateful
-from agog.grain import Grain
-from agog.steps import Steps
 
 SLOTS = 2**19  # when two entries want one place, the rarer is forgotten
 COUNT, SINCE = range(2)
+
+Hashes = tuple[np.ndarray, np.ndarray, np.ndarray]  # from Grain.transition_keys
 
 
 class LifelongCounts(Stateful):
@@ -21,17 +21,16 @@ class LifelongCounts(Stateful):
     follows a world that changes.
     """
 
-    def __init__(self, grain: Grain) -> None:
-        self.grain = grain
+    def __init__(self) -> None:
         self.keys = np.zeros(SLOTS, np.uint64)
         self.values = np.zeros((SLOTS, 2), np.int64)
 
-    def look_up(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+    def look_up(self, hashes: Hashes) -> tuple[np.ndarray, np.ndarray]:
         """Return how often each `next_obs` was seen, and each outcome's probability: [time, env]."""
-        return _look_up(self.keys, self.values, *self.grain.transition_keys(steps))
+        return _look_up(self.keys, self.values, *hashes)
 
-    def learn(self, steps: Steps) -> None:
-        _count(self.keys, self.values, *self.grain.transition_keys(steps), steps.valid)
+    def learn(self, hashes: Hashes, valid: np.ndarray) -> None:
+        _count(self.keys, self.values, *hashes, valid)
 
     def state(self) -> dict[str, Any]:
         (slots,) = self.keys.nonzero()

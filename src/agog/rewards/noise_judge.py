@@ -67,9 +67,9 @@ class NoiseJudge(Stateful):
         else:
             classes = np.digitize(actions[:, turn], (-0.4, 0, 0.4))
 
-        situations = np.concatenate([before[:, self.grain.kept], actions], 1)
+        situations = np.concatenate([before.compress(self.grain.kept, 1), actions], 1)
         place = column * (len(steps.valid) + ELSEWHERE) + time
-        likest, likest_elsewhere = _likest(np.ascontiguousarray(situations), classes, place)
+        likest, likest_elsewhere = _likest(situations, classes, place)
         bins = (before[:, sample.obs.categories.shape[1] :] / CLIP + 0.5) * (BINS - 0.01)
         symbols = np.concatenate([sample.obs.categories, bins.astype(np.int32)], 1)
         symbols += self.offsets[:-1]

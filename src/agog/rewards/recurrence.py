@@ -44,11 +44,10 @@ class Recurrence(Stateful):
             recurrence = self._logits(batch).sigmoid().cpu().numpy()
         return np.clip((recurrence / self.usual - DOUBTED) / (TRUSTED - DOUBTED), 0, 1)
 
-    def learn(self, steps: Steps, unseen: np.ndarray) -> None:
-        """Learn from a block, where `unseen` marks the ends that were never seen before it."""
+    def learn(self, steps: Steps, keys: np.ndarray, unseen: np.ndarray) -> None:
+        """Learn from a block, given the hashes of its ends and which were never seen before."""
         time, env = np.nonzero(steps.valid)
-        keys = self.grain.keys(steps.next_obs)[time, env]
-        _, firsts, which, counts = np.unique(keys, True, True, True)
+        _, firsts, which, counts = np.unique(keys[time, env], True, True, True)
         new = self.rng.permutation(firsts[unseen[time[firsts], env[firsts]]])
         batches = -(-len(time) // TRANSITIONS_PER_BATCH)
         new, anyone = new[: batches * BATCH], self.rng.integers(len(time), size=BATCH)

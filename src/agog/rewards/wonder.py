@@ -39,7 +39,7 @@ class Wonder(Reward):
         self.shape, self.grain = context.observations.pooled(), context.grain
         self.judge = NoiseJudge(self.shape, context.actions, self.grain, context.rng)
         self.code = temporal.TemporalCode(self.shape, context.rng, context.device)
-        self.counts = LifelongCounts(self.grain)
+        self.counts = LifelongCounts()
         self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
         self.usual_distance, self.usual_miss = 1.0, 1.0
 
@@ -49,7 +49,7 @@ class Wonder(Reward):
     def score(self, steps: Steps, memory: EpisodeMemory) -> np.ndarray:
         steps = steps.pooled()
         novelty = self.settings.episodic * memory.visit(steps, self._encode) / self.usual_distance
-        seen, probability = self.counts.look_up(steps)
+        seen, probability = self._look_up(steps)
         saving = (1 - probability + self.usual_miss) / 2 if self.settings.saving else 1
         return self._trusted(
             novelty * saving + self.settings.progress / (1 + seen + steps.visits), steps, seen
@@ -57,11 +57,11 @@ class Wonder(Reward):
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
         steps = steps.pooled()
-        seen, _ = self.counts.look_up(steps)
+        seen, _ = self._look_up(steps)
         return self._trusted(self.settings.progress / (1 + seen), steps, seen)
 
     def bits(self, steps: Steps) -> np.ndarray:
-        return _bits(self.counts.look_up(steps.pooled())[1])
+        return _bits(self._look_up(steps.pooled())[1])
 
     def learn(self, steps: Steps, memory: EpisodeMemory) -> dict[str, float]:
         steps = steps.pooled()
@@ -70,10 +70,11 @@ class Wonder(Reward):
         self.code.learn(steps, self.grain.kept)
         memory.refresh(self._encode)
         self.usual_distance = memory.spacing() or self.usual_distance
-        seen, probability = self.counts.look_up(steps)
+        hashes = self.grain.transition_keys(steps)
+        seen, probability = self.counts.look_up(hashes)
         if self.settings.recurrence:
-            self.recurrence.learn(steps, seen == 0)
-        self.counts.learn(steps)
+            self.recurrence.learn(steps, hashes[0], seen == 0)
+        self.counts.learn(hashes, steps.valid)
         first_sights = steps.valid & (steps.visits == 0)
         if first_sights.any():
             self.usual_miss = float(1 - probability[first_sights].mean())
@@ -82,6 +83,9 @@ class Wonder(Reward):
             "noise_components": float((~self.grain.kept).sum()),
             "miss": self.usual_miss,
         }
+
+    def _look_up(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        return self.counts.look_up(self.grain.transition_keys(steps))
 
     def _trusted(self, pay: np.ndarray, steps: Steps, seen: np.ndarray) -> np.ndarray:
         unseen = seen == 0

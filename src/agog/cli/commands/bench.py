@@ -121,7 +121,8 @@ def _changed(
         suite,
         trials=trials,
         contenders=[
-            replace(c, settings={**everywhere, **c.settings}) for c in contenders or suite.contenders
+            replace(c, settings={**everywhere, **c.settings})
+            for c in contenders or suite.contenders
         ],
         seeds=suite.seeds if seeds is None else _seeds(seeds),
     )
