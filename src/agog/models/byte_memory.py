@@ -71,9 +71,7 @@ def memorise(memory: Memory, start: int, stop: int) -> None:
         symbols = memory.text[begin:end].reshape(-1, 1)
         consult_counts(memory.nodes, words, symbols, np.bool_(True), shares, situations)
         for position in range(begin + -begin % memory.stride, end, memory.stride):
-            for long in range(2):
-                key = _match_key(words, position - begin + _MARGIN, long)
-                memory.index[(key >> 4) & (len(memory.index) - 1)] = position << 4 | key & 15
+            _enter(memory.index, words, position - begin, position)
 
 
 @njit(cache=True, nogil=True)
@@ -199,8 +197,8 @@ def consult_match(
                     agreed += 1
                 if agreed > length and agreed >= _SHORT_MATCH:
                     place, length, misses = rival, agreed, 0
-            if learn:
-                index[(key >> 4) & mask] = position << 4 | key & 15
+        if learn:  # only now, or the second look-up could find this very position
+            _enter(index, words, at, position)
         if not 0 < place < size:
             place, length = 0, 0
             situations[at, ORDERS] = SILENT
@@ -215,6 +213,13 @@ def consult_match(
             length, misses = 0, misses + 1
         place = place + 1 if misses <= 8 else 0
     match[0], match[1], match[2] = place, length, misses
+
+
+@njit(inline="always")
+def _enter(index: np.ndarray, words: np.ndarray, at: int, position: int) -> None:
+    for long in range(2):
+        key = _match_key(words, at + _MARGIN, long)
+        index[(key >> 4) & (len(index) - 1)] = position << 4 | key & 15
 
 
 @njit(inline="always")
