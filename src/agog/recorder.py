@@ -34,15 +34,16 @@ class Recorder:
 
     Args:
         mode: "next_step", "same_step" or "disabled"; or the vector environment, to read it from.
+        obs: The first observation, in place of a call of `reset`.
 
     Attributes:
         ended: The envs whose episode is over, and that have not been reset yet.
     """
 
-    def __init__(self, mode: Any) -> None:
+    def __init__(self, mode: Any, obs: Any = None) -> None:
         declared = isinstance(mode, str | AutoresetMode)
         self.mode = _as_mode(mode) if declared else autoreset_mode(mode)
-        self._obs: Any = None
+        self._obs: Any = None if obs is None else _keep(obs)
         self.ended: Any = False
         self._restarted: Any = True
         self._rows: list[Transitions] = []
