@@ -14,7 +14,6 @@ from gymnasium import Space
 
 from agog import checkpoint
 from agog.checkpoint import Stateful, capture, restored
-from agog.components import Components
 from agog.diagnostics import Monitor, diagnose
 from agog.discoveries import Discoveries
 from agog.errors import AgogError, unknown
@@ -309,8 +308,7 @@ class Curiosity(Stateful):
         self.memory = restored(self.memory, state["memory"])
         if state["pending"] is not None:
             block, pay = state["pending"]
-            parts = {k: Components(**v) for k, v in block.items() if isinstance(v, Mapping)}
-            self._pending, self._pending_size = [(Steps(**{**block, **parts}), pay)], pay.size
+            self._pending, self._pending_size = [(Steps.from_state(block), pay)], pay.size
 
     def _pay(self, block: Steps, recall: Recall, memory: Any) -> np.ndarray:
         if not block.valid.size:
