@@ -34,7 +34,7 @@ class Settings:
     discount: float = setting(0.99, high=1)
     gae_lambda: float = setting(0.95, high=1)
     clip: float = 0.2
-    value_weight: float = 0.5
+    value_weight: float = 0.25
     entropy: float = 0.03  # for categorical actions
     real_entropy: float = 0.003
     max_gradient_norm: float = setting(0.5, low=1e-9)

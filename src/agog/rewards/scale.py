@@ -8,6 +8,7 @@ from agog.steps import Steps
 
 HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
+EFFORT_FACTOR = 20
 WIN_EVIDENCE = 32  # episodes
 SHARE = 0.01  # of what the task has at stake
 
@@ -45,10 +46,18 @@ class Scale(Stateful):
         # The mean moves faster, or pay that has ended would linger as a fine.
         self.pay_mean += (1 - (1 - rate) ** 4) * (float(pay.mean()) - self.pay_mean)
         self.pay_power += rate * (float(np.square(pay).mean()) - self.pay_power)
-        self.cost += rate * (max(-float(np.median(rewards)), 0) - self.cost)
-        self.prize = max(self.prize, float(rewards.max()))
+        self.cost += rate * (_running_cost(rewards, steps.action.reals[steps.valid]) - self.cost)
+        if (best := float(rewards.max())) > 0:  # one freak reward gives way to the next ones
+            self.prize = max(best, (best * self.prize) ** 0.5)
         # An episode is won if it ends on a reward, or puts an end to a running cost.
         won = steps.terminated & (steps.reward > -1.001 * self.cost)
         kept = 0.5 ** (steps.done.sum() / WIN_EVIDENCE)
         self.wins = float(kept * self.wins + won.sum())
         self.ends = float(kept * self.ends + steps.done.sum())
+
+
+def _running_cost(rewards: np.ndarray, amounts: np.ndarray) -> float:
+    """A cost on effort alone teaches only to keep still, so the bonus must far outweigh it."""
+    rewards, effort = tamed(rewards), np.square(amounts).sum(1)
+    on_effort = rewards.std() * effort.std() > 0 and np.corrcoef(rewards, effort)[0, 1] < -0.9
+    return max(-float(np.median(rewards)), 0) * (EFFORT_FACTOR if on_effort else 1)
