@@ -46,7 +46,13 @@ class Adam(Stateful):
         """Take one step down the gradient of `loss`."""
         self.gradient.zero_()
         loss.backward(inputs=self.parameters)
-        excess = (self.gradient.dot(self.gradient).sqrt() / self.max_norm).clamp(min=1)
+        self.step()
+
+    def step(self) -> None:
+        """Take one step down the gradient that the parameters hold."""
+        excess = None
+        if self.max_norm < float("inf"):
+            excess = (self.gradient.dot(self.gradient).sqrt() / self.max_norm).clamp(min=1)
         self.steps += 1
         torch._fused_adam_(
             [self.values],

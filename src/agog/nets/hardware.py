@@ -28,7 +28,12 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """Run a training pass in bfloat16 on a CPU that has instructions for it."""
-    return torch.autocast("cpu", torch.bfloat16, device.type == "cpu" and _has_bfloat16())
+    return torch.autocast("cpu", torch.bfloat16, fast_kind(device) == torch.bfloat16)
+
+
+def fast_kind(device: torch.device) -> torch.dtype:
+    """The type of the products under `fast_precision`."""
+    return torch.bfloat16 if device.type == "cpu" and _has_bfloat16() else torch.float32
 
 
 @cache

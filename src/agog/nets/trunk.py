@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.components import Components, Shape
+from agog.nets.linear import Linear
 from agog.nets.sparse import CategorySum
 from agog.stats import RunningMoments
 
@@ -18,7 +19,7 @@ class Trunk(nn.Module):
     def __init__(self, shape: Shape, width: int) -> None:
         super().__init__()
         self.categories = CategorySum(shape.sizes, width) if shape.sizes else None
-        self.reals = nn.Linear(shape.reals, width, bias=False) if shape.reals else None
+        self.reals = Linear(shape.reals, width, bias=False) if shape.reals else None
         self.images = nn.ModuleList(Convolutions(image, width) for image in shape.images)
         self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
         self.moments = RunningMoments(shape.reals)
@@ -37,7 +38,7 @@ class Trunk(nn.Module):
             total = total + self.categories(batch.categories, gains[:split])
         if self.reals is not None:
             reals = self.moments.standardise(batch.reals) * gains[split:]
-            total = total + self.reals(torch.as_tensor(reals, device=total.device))
+            total = self.reals.added_to(total, torch.as_tensor(reals, device=total.device))
         for network, image in zip(self.images, batch.images, strict=True):
             total = total + network(torch.as_tensor(image, device=total.device))
         return total
@@ -75,5 +76,5 @@ def mlp(*widths: int, norm: bool = True) -> nn.Sequential:
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):
         layers += [nn.LayerNorm(before)] if norm else []
-        layers += [nn.ReLU(), nn.Linear(before, after)]
+        layers += [nn.ReLU(), Linear(before, after)]
     return nn.Sequential(*layers)
