@@ -1,12 +1,10 @@
 """The one run driver: stopping, metrics, checkpoints and resuming, for every agent."""
 
 import os
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -23,6 +21,7 @@ from agog.diagnostics import diagnose
 from agog.envs.episodes import Scoreboard
 from agog.errors import AgogError, require
 from agog.history.segments import BEGINNING
+from agog.interrupts import stopping_on_signals
 from agog.nets import checked_device
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
@@ -156,7 +155,7 @@ class Run:
             or time.perf_counter() > deadline
             or self.solved
         )
-        with self._stopping_on_signals():
+        with stopping_on_signals(self):
             folder.write_settings(asdict(plan))
             engine = self._equip(folder)
             watchers = [watch] if watch else []
@@ -240,18 +239,3 @@ class Run:
             "agent": self.agent.state(),
             "curiosity": self.arena.curiosity.state(),
         }
-
-    @contextmanager
-    def _stopping_on_signals(self) -> Iterator[None]:
-        """Ctrl-C or SIGTERM ends the run after this step. A second one ends it at once."""
-
-        def stop(*_: object) -> None:
-            if self.interrupted:
-                raise KeyboardInterrupt
-            self.interrupted = True
-
-        with ExitStack() as handlers:
-            if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    handlers.callback(signal.signal, number, signal.signal(number, stop))
-            yield

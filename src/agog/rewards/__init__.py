@@ -6,6 +6,7 @@ REWARDS = {
     "wonder": "agog.rewards.wonder:Wonder",
     "none": "agog.rewards.controls:Nothing",
     "first-visit": "agog.rewards.controls:FirstVisit",
+    "betting": "agog.rewards.betting:Betting",
     **classic.REWARDS,
     **modern.REWARDS,
 }
