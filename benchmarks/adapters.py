@@ -21,7 +21,9 @@ from agog.sb3 import curious
 
 LENGTH = 200
 RNG = np.random.default_rng(0)
-WALKS = (0.1 * RNG.standard_normal((4, 64))[RNG.integers(4, size=(LENGTH + 1, 1024))].cumsum(0)).astype("f")
+WALKS = (
+    0.1 * RNG.standard_normal((4, 64))[RNG.integers(4, size=(LENGTH + 1, 1024))].cumsum(0)
+).astype("f")
 SEEN, ACTS = gym.spaces.Box(-99, 99, (64,)), gym.spaces.Discrete(4)
 
 
@@ -67,7 +69,9 @@ def recorder(count, on):
 
 def sb3(algorithm, **settings):
     def build(count, on):
-        model = (curious(algorithm) if on else algorithm)("MlpPolicy", DummyVecEnv([Replay] * count), **settings)
+        model = (curious(algorithm) if on else algorithm)(
+            "MlpPolicy", DummyVecEnv([Replay] * count), **settings
+        )
         return lambda rows: model.learn(rows * count, reset_num_timesteps=False)
 
     return build
@@ -104,7 +108,9 @@ if __name__ == "__main__":
         if name == "minigrid":
             runs = [make_model("keycorridor", kind, 0).learn for kind in ("plain", "curious")]
             plain, both = np.sum([[seconds(run, 8192) for run in runs] for _ in range(5)][1:], 0)
-            print(f"minigrid: plain {32768 / plain:,.0f} steps/s, curious {plain / both:.0%} of that")
+            print(
+                f"minigrid: plain {32768 / plain:,.0f} steps/s, curious {plain / both:.0%} of that"
+            )
             continue
         for count, rows in ((1, 4096), (16, 512), (1024, 32)):
             runs = [ADAPTERS[name](count, on) for on in (False, True)]

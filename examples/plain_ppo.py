@@ -37,8 +37,12 @@ for rollout in range(int(sys.argv[1]) if sys.argv[1:] else 30):
         after = obs.copy()
         for env in (terminated | truncated).nonzero()[0]:
             after[env] = info["final_obs"][env]
-        rows.append((inputs, action, scaled(after), *map(torch.tensor, (reward, terminated, truncated))))
-    inputs, actions, after, rewards, terminated, truncated = map(torch.stack, zip(*rows, strict=True))
+        rows.append(
+            (inputs, action, scaled(after), *map(torch.tensor, (reward, terminated, truncated)))
+        )
+    inputs, actions, after, rewards, terminated, truncated = map(
+        torch.stack, zip(*rows, strict=True)
+    )
     bonus = curiosity.observe(recorder.take())  # curiosity
     rewards = rewards + torch.from_numpy(bonus)  # curiosity
 

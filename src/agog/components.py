@@ -49,7 +49,7 @@ class Components:
 
     Attributes:
         categories: int32 [..., components], counted from 0.
-        reals: float64 [..., components], as given.
+        reals: [..., components], as given: float64, or float32 for a wide space of that type.
         images: Each uint8 [..., channels, height, width].
     """
 
@@ -86,9 +86,9 @@ class Components:
         """Replace each image by the brightness, from 0 to 1, of a coarse grid of its cells."""
         if not self.images:
             return self
-        reals = [self.reals]
+        reals = [self.reals] if self.reals.shape[-1] else []
         for image in self.flat().images:
-            cells = np.zeros((len(image), *pooled_shape(image.shape[1:])))
+            cells = np.zeros((len(image), *pooled_shape(image.shape[1:])), np.float32)
             _average_cells(np.ascontiguousarray(image), _cell_side(image.shape[1:]), cells)
             reals.append(cells.reshape(*self.reals.shape[:-1], np.prod(cells.shape[1:])))
         return Components(self.categories, np.concatenate(reals, -1))

@@ -17,6 +17,7 @@ from agog.transitions import to_numpy
 MAX_CATEGORIES = 1_000_000  # summed over a space's components
 MAX_CODES = 32  # an integer Box with at most this many values holds codes, not quantities
 MIN_IMAGE_SIDE = 16  # smaller arrays gain nothing from convolutions
+WIDE = 128  # reals
 MINIGRID_CODES = (11, 6, 4)  # object, colour, state (or the agent's direction, in the full view)
 
 Path = tuple[str | int, ...]
@@ -58,6 +59,10 @@ class Layout:
         ranges = [part.high - part.low + 1 for part in self._of("categories")]
         if sum(sizes.sum(dtype=float) for sizes in ranges) > MAX_CATEGORIES:
             raise AgogError(f"the space has more than {MAX_CATEGORIES:,} categories in all")
+        # Wide observations are costly to copy. Narrowing float64 must wait until it is centred.
+        narrow = all(np.can_cast(part.dtype, np.float32) for part in self._of("reals"))
+        wide = sum(len(part.low) for part in self._of("reals")) > WIDE
+        self.real_type = np.float32 if narrow and wide else np.float64
         self.shape = Shape(
             tuple(int(size) for sizes in ranges for size in sizes),
             sum(prod(part.shape) for part in self._of("reals")),
@@ -164,7 +169,7 @@ class Layout:
             else:
                 categories.append(_codes(part, values, _label(field, part)))
         return Components(
-            _joined(categories, lead, np.int32), _joined(reals, lead, np.float64), tuple(images)
+            _joined(categories, lead, np.int32), _joined(reals, lead, self.real_type), tuple(images)
         )
 
     def join(self, components: Components) -> Any:
@@ -247,8 +252,9 @@ def _bytes(part: Part, values: np.ndarray) -> np.ndarray:
 
 
 def _joined(columns: list[np.ndarray], lead: tuple[int, ...], dtype: type) -> np.ndarray:
-    out: np.ndarray = np.empty((*lead, sum(block.shape[-1] for block in columns)), dtype)
-    return np.concatenate(columns, -1, out=out, casting="unsafe") if columns else out
+    if len(columns) > 1:
+        return np.ascontiguousarray(np.concatenate(columns, -1, dtype=dtype, casting="unsafe"))
+    return columns[0].astype(dtype, order="C") if columns else np.empty((*lead, 0), dtype)
 
 
 def _leaves(space: spaces.Space, path: Path) -> Iterator[tuple[Path, spaces.Space]]:

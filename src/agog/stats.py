@@ -41,7 +41,7 @@ class RunningMoments(Stateful):
         if not values.size:
             return
         rows = len(values)
-        values = tamed(thinned(values, len(self.mean)))
+        values = tamed(thinned(values, len(self.mean))).astype(np.float64, copy=False)
         self.count += rows
         share = rows / self.count
         shift = values.mean(0) - self.mean

@@ -24,6 +24,8 @@ def batch_of_one(tree: Any) -> Any:
 
 def to_numpy(values: Any) -> np.ndarray:
     """View an array, a list or a tensor on any device as NumPy."""
+    if type(values) is np.ndarray:
+        return values
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         narrow_float = values.is_floating_point() and values.element_size() < 4

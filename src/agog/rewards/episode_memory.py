@@ -41,6 +41,7 @@ class EpisodeMemory(Stateful):
         if opens.any():
             opening = steps.obs[steps.first]
             seen.categories[opens], seen.reals[opens] = opening.categories, opening.reals
+        self.reals = self.reals.astype(seen.reals.dtype, copy=False)
         self._make_room(self.counts.max() + len(distances) + 1)
         found, slots = _insert(self.codes, self.counts, encode(seen), env, opens)
         self.categories[env, slots], self.reals[env, slots] = seen.categories, seen.reals

@@ -18,6 +18,7 @@ from agog.stats import CLIP, RunningMoments
 from agog.steps import Steps
 
 SAMPLE = 1024  # transitions judged in each update
+EAGER_UPDATES = 16  # after these, every other update is enough
 CANDIDATES = 96  # remembered situations compared with each
 MIN_SAVING = 0.1  # bits
 RETURN_SAVING = 0.3  # to come back, since each change of mask makes known things look new
@@ -50,6 +51,9 @@ class NoiseJudge(Stateful):
 
     def learn(self, steps: Steps) -> None:
         """Weigh the evidence in a block, and renew the mask."""
+        self.updates += 1
+        if self.updates > EAGER_UPDATES and self.updates % 2:
+            return
         # Whole stretches of a few envs, since an episode's own past predicts it best.
         envs = self.rng.permutation(steps.valid.shape[1])
         column, time = np.nonzero(steps.valid.T[envs])
@@ -60,8 +64,7 @@ class NoiseJudge(Stateful):
         actions = comparable(sample.action, self.grain.action_moments)
 
         # The action's components take turns to sort the sample into classes.
-        turn = self.updates % (len(self.class_offsets) - 1)
-        self.updates += 1
+        turn = self.updates // 2 % (len(self.class_offsets) - 1)
         if turn < sample.action.categories.shape[1]:
             classes = sample.action.categories[:, turn].astype(np.int64) % CLASSES
         else:
@@ -79,7 +82,9 @@ class NoiseJudge(Stateful):
 
         redrawn = self.redrawn[self.class_offsets[turn] : self.class_offsets[turn + 1]]
         _tally_redrawn(redrawn, classes, chance, change, own, after, likest)
-        _tally_adrift(self.adrift, change, own, other, symbols, likest_elsewhere)
+        # In units of the usual change, so that a few wild jumps do not hide many small, sure steps.
+        unit = np.clip(2 * np.median(np.abs(change[:: len(change) // 64 | 1]), 0), 1e-4, 1)
+        _tally_adrift(self.adrift, change, own, other, 1 / unit, symbols, likest_elsewhere)
         _tally_timed(self.timed, classes, chance, after, np.unique(sample.age, False, True)[1])
         self._decide()
 
@@ -207,6 +212,7 @@ def _tally_adrift(
     change: np.ndarray,
     own: np.ndarray,
     other: np.ndarray,
+    zoom: np.ndarray,
     symbols: np.ndarray,
     likest: np.ndarray,
 ) -> None:
@@ -215,11 +221,11 @@ def _tally_adrift(
         for at, moved in enumerate(change[row]):
             if np.isnan(other[row, at]):
                 continue
-            baseline = min((moved - other[row, at]) ** 2, np.float32(1))
+            baseline = min((zoom[at] * (moved - other[row, at])) ** 2, np.float32(1))
             if not np.isnan(own[row, at]):
-                _add(by_own, at, moved != 0, baseline, moved - own[row, at])
+                _add(by_own, at, moved != 0, baseline, zoom[at] * (moved - own[row, at]))
             if partner >= 0 and symbols[partner, at] == symbols[row, at]:
-                _add(by_memory, at, moved != 0, baseline, moved - change[partner, at])
+                _add(by_memory, at, moved != 0, baseline, zoom[at] * (moved - change[partner, at]))
 
 
 @njit(cache=True, nogil=True)

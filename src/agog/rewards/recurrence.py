@@ -24,7 +24,7 @@ class Recurrence(Stateful):
     Real things do. Scrambled ones do not, however many of their components are signal elsewhere.
     """
 
-    saved = ("network", "optimiser", "usual", "base_logit")
+    saved = ("network", "optimiser", "usual", "base_logit", "doubtful")
 
     def __init__(
         self, shape: Shape, grain: Grain, rng: np.random.Generator, device: torch.device
@@ -37,6 +37,7 @@ class Recurrence(Stateful):
         self.network = nn.ModuleList([self.trunk, self.head]).to(device)
         self.optimiser = Adam(self.network.parameters(), 1e-2)
         self.usual, self.base_logit = 0.5, 0.0
+        self.doubtful = False  # of anything in the last update; if not, `trust` need not be asked
 
     def trust(self, batch: Components) -> np.ndarray:
         """From 0, for noise, to 1."""
@@ -74,6 +75,7 @@ class Recurrence(Stateful):
                 self._logits(ends[picked]), target
             )
             self.optimiser.minimise(loss)
+        self.doubtful = bool(self.trust(ends[BATCH:]).min() < 1)
 
     def _logits(self, batch: Components) -> torch.Tensor:
         return self.head(self.trunk(batch, self.grain.kept))[:, 0] + self.base_logit

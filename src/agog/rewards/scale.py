@@ -29,7 +29,7 @@ class Scale(Stateful):
     def normalise(self, pay: np.ndarray) -> np.ndarray:
         """Centre the pay, so that it gives no reason to shun a goal, and bring it to size 1."""
         size = max(self.pay_power**0.5, self.least) if self.count else 1.0
-        return np.clip((pay - self.pay_mean) / (size or 1.0), -LIMIT, LIMIT)
+        return np.minimum(np.maximum((pay - self.pay_mean) / (size or 1.0), -LIMIT), LIMIT)
 
     @property
     def weight(self) -> float:

@@ -88,8 +88,7 @@ class Wonder(Reward):
         return self.counts.look_up(self.grain.transition_keys(steps))
 
     def _trusted(self, pay: np.ndarray, steps: Steps, seen: np.ndarray) -> np.ndarray:
-        unseen = seen == 0
-        if self.settings.recurrence and unseen.any():
+        if self.recurrence.doubtful and (unseen := seen == 0).any():
             pay[unseen] *= self.recurrence.trust(steps.next_obs[unseen])
         return pay
 
