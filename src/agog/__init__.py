@@ -9,6 +9,7 @@ _HOMES = {
     "Curiosity": "curiosity",
     "CuriosityReward": "integrations.wrappers",
     "History": "history",
+    "CuriousSampler": "data.sampler",
     "Observer": "data.observer",
     "Recorder": "recorder",
     "Reward": "rewards.base",
