@@ -4,6 +4,7 @@ import random
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from agog import checkpoint
 from agog.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
 from agog.rewards.base import Reward
+from agog.rewards.building import setting_names
 from agog.steps import Steps
 from agog.transitions import Transitions, map_leaves
 
@@ -22,6 +24,7 @@ ENVS, ROWS, BLOCKS = 3, 12, 3
 POOL = 8  # distinct observations, so that episodes come back to them
 TOLERANCE = 2e-3  # of the largest pay; sums are rounded differently in batches of other sizes
 IMAGE_TOLERANCE = 5e-2  # convolutions may run in bfloat16
+DRIFT = 0.1  # of the mean pay; learning makes rounding errors grow
 
 SPACES: tuple[tuple[Space, Space], ...] = (
     (spaces.Discrete(12), spaces.Discrete(3)),
@@ -60,11 +63,13 @@ def check_reward(
         pairs = SPACES
     else:
         raise AgogError("give both observation_space and action_space, or neither")
+    name = getattr(reward, "__name__", reward)
+    for setting in signature(Curiosity).parameters.keys() & setting_names(reward):
+        raise AgogError(f"{name} has a setting {setting!r}, which is an option of the engine")
     options = options | {"reward": reward, "weight": 1, "normalize": False, "learn_every": 1}
     for observations, actions in pairs:
         make = partial(Curiosity, observations, actions, ENVS, **options)
         if fault := _first_fault(make, reward, _stream(observations, actions)):
-            name = getattr(reward, "__name__", reward)
             raise AgogError(f"{name} {fault} (observations {observations}, actions {actions})")
 
 
@@ -87,7 +92,8 @@ def _first_fault(make: Maker, reward: str | type[Reward], blocks: list[Transitio
         (_among_fillers, "heeds filler rows: skip those where `steps.valid` is false"),
     )
     for observe, fault in trials:
-        if np.abs(_play(make, blocks, observe) - expected).max() > tolerance * abs(expected).max():
+        gaps, sizes = np.abs(_play(make, blocks, observe) - expected), np.abs(expected)
+        if gaps[0].max() > tolerance * sizes.max() or gaps.mean() > DRIFT * sizes.mean():
             return fault
     for block, pay in zip(blocks, expected, strict=True):
         if not np.array_equal(engine.observe(block), pay):

@@ -33,13 +33,10 @@ class Dense(Stateful):
         lead = batch.categories.shape[:-1]
         return torch.as_tensor(out, device=self.device).view(*lead, self.width)
 
-    def surprise(self, outputs: Tensor, encoded: Tensor) -> Tensor:
-        """The mean loss of [batch, width] outputs: cross-entropy, and squared error on reals."""
-        outputs, sizes = outputs.float(), [*self.shape.sizes, self.shape.reals]
-        *choices, (guess, truth) = zip(
-            outputs.split(sizes, 1), encoded.split(sizes, 1), strict=True
-        )
-        losses = [-(logits.log_softmax(1) * chosen).sum() for logits, chosen in choices]
-        if self.shape.reals:
-            losses.append((guess - truth).square().sum())
-        return sum(losses[1:], losses[0]) / len(outputs)
+    def expected(self, outputs: Tensor) -> Tensor:
+        """Read a network's [batch, width] outputs as logits and reals, and return their mean.
+
+        Less the truth, this is the gradient of cross-entropy plus half the squared error.
+        """
+        *logits, reals = outputs.float().split([*self.shape.sizes, self.shape.reals], 1)
+        return torch.cat([*(part.softmax(1) for part in logits), reals], 1)

@@ -76,7 +76,7 @@ class Discriminator(Stateful):
         self.queue = Components.concatenate([self.queue, steps.next_obs[admitted]])[
             -self.capacity :
         ]
-        self.embedding.trunk.adapt(steps.next_obs)
+        self.embedding.adapt(steps.next_obs)
         self.actions.adapt(steps.action)
         actions, earlier = (
             self.actions.encode(steps.action),

@@ -6,11 +6,14 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
+from agog.encoders import by_hand
 from agog.encoders.dense import Dense
-from agog.encoders.embedding import Embedding, head, real
+from agog.encoders.embedding import Embedding, follows, head, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
 from agog.steps import Steps
+
+RUN = 16  # steps in a row share a minibatch, as in the papers' unrolls, and so share their codes
 
 
 class InverseFeatures(Stateful):
@@ -51,22 +54,42 @@ class InverseFeatures(Stateful):
         assert self.forward is not None
         return self.forward(torch.cat([before, action.to(before)], -1))
 
+    @torch.no_grad()
     def learn(self, steps: Steps) -> float:
-        """Train on a block. Returns the last loss."""
-        steps = real(steps)
-        self.embedding.trunk.adapt(steps.next_obs)
-        self.actions.adapt(steps.action)
-        actions = self.actions.encode(steps.action)
+        """Train on a block. Returns the last squared error of the guessed actions."""
+        flat = real(steps)
+        self.embedding.adapt(flat.next_obs)
+        self.actions.adapt(flat.action)
+        env, time = np.nonzero(steps.valid.T)
+        actions, linked = self.actions.encode(steps.action[time, env]), follows(steps)[time, env]
+        for rows in self.fitter.minibatches(len(time), RUN):
+            opens = ~linked[rows]
+            opens[0], opens[1:] = True, opens[1:] | (rows[1:] != rows[:-1] + 1)
+            ends = steps.next_obs[time[rows], env[rows]]
+            starts = steps.obs[time[rows[opens]], env[rows[opens]]]
+            places = np.where(opens, len(rows) + opens.cumsum(), np.arange(len(rows))) - 1
+            index, before = (torch.as_tensor(a, device=actions.device) for a in (rows, places))
+            self.fitter.optimiser.gradient.zero_()
+            seen = Components.concatenate([ends, starts])
+            miss = self._add_gradients(seen, before, actions.index_select(0, index))
+            self.fitter.optimiser.step()
+        return miss.square().sum(1).mean().item()
 
-        def loss(rows: np.ndarray) -> Tensor:
-            both = Components.concatenate([steps.obs[rows], steps.next_obs[rows]])
-            before, after = self.embedding(both).chunk(2)
-            action = actions[rows]
-            guess = self.inverse(torch.cat([before, after], 1))
-            total = self.inverse_weight * self.actions.surprise(guess, action)
-            if self.forward is None:
-                return total
-            error = nn.functional.mse_loss(self.predict(before, action), after)
-            return total + self.forward_weight * error
-
-        return self.fitter.fit(len(actions), loss)
+    def _add_gradients(self, seen: Components, starts: Tensor, action: Tensor) -> Tensor:
+        """Step i goes from `seen[starts[i]]` to `seen[i]`. Returns the errors of the actions."""
+        codes, back = by_hand.embed(self.embedding, seen)
+        before, after = codes.index_select(0, starts), codes[: len(starts)]
+        outputs, inverse_back = by_hand.through(self.inverse, torch.cat([before, after], 1))
+        miss = self.actions.expected(outputs).sub_(action)
+        slope = (miss * (self.inverse_weight / len(miss))).to(codes)
+        on_before, on_after = inverse_back(slope).chunk(2, 1)
+        if self.forward is not None:
+            inputs = torch.cat([before, action.to(before)], 1)
+            guess, forward_back = by_hand.through(self.forward, inputs)
+            slope = guess.sub_(after).mul_(2 * self.forward_weight / guess.numel())
+            on_before = on_before + forward_back(slope)[:, : before.shape[1]]
+            on_after = on_after - slope
+        on_codes = torch.zeros_like(codes).index_copy_(0, starts, on_before)
+        on_codes[: len(starts)] += on_after
+        back(on_codes)
+        return miss

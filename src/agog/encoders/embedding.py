@@ -1,5 +1,6 @@
 """A plain network from observations to codes."""
 
+from contextlib import nullcontext
 from dataclasses import fields
 from typing import Any
 
@@ -8,11 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from agog.components import Components, Shape
-from agog.nets import Trunk, fast_precision, mlp
+from agog.encoders.whitening import WhitenedConvolutions
+from agog.nets import Trunk, fast_precision
+from agog.nets.linear import Linear
 from agog.steps import Steps
 
 HIDDEN = 256
-CHUNK, IMAGE_CHUNK = 1024, 32  # rows at a time, so that the activations stay in the cache
+CHUNK, IMAGE_CHUNK = 512, 32  # rows at a time, so that the activations stay in the cache
 
 
 class Embedding(nn.Module):
@@ -20,7 +23,18 @@ class Embedding(nn.Module):
 
     def __init__(self, shape: Shape, width: int, norm: bool = False) -> None:
         super().__init__()
-        self.trunk, self.head = Trunk(shape, HIDDEN), mlp(HIDDEN, width, norm=norm)
+        self.trunk, self.head = Trunk(shape, HIDDEN), _after_hidden(width, norm)
+        layers: Any = zip(self.trunk.images, shape.images, strict=True)
+        self.pixels = [WhitenedConvolutions(*pair) for pair in layers]
+        self.trunk.images = nn.ModuleList(self.pixels)
+
+    def adapt(self, batch: Components, *twins: "Embedding") -> None:
+        """Update the statistics that standardise the input, here and in `twins` of this shape."""
+        self.trunk.adapt(batch)
+        for network in (self, *twins):
+            network.trunk.moments = self.trunk.moments
+            for whitening, images in zip(network.pixels, batch.images, strict=True):
+                whitening.adapt(images)
 
     def forward(self, batch: Components) -> Tensor:
         return self.head(self.trunk(batch))
@@ -30,20 +44,28 @@ class Embedding(nn.Module):
         """Return float32 codes, [..., width], for a batch with any leading axes."""
         flat, device = batch.flat(), self.trunk.bias.device
         size = IMAGE_CHUNK if batch.images else CHUNK
-        starts = range(0, max(len(flat), 1), size)
-        with fast_precision(device) if batch.images else torch.no_grad():
-            hidden = [self.trunk(flat[start : start + size]) for start in starts]
-        codes = torch.cat([self.head(chunk.float()) for chunk in hidden])
+        chunks = []
+        for start in range(0, max(len(flat), 1), size):
+            # Only convolutions run in bfloat16, which would blur small steps between reals.
+            with fast_precision(device) if batch.images else nullcontext():
+                hidden = self.trunk(flat[start : start + size])
+            chunks.append(self.head(hidden))
+        codes = torch.cat(chunks)
         return codes.view(*batch.categories.shape[:-1], codes.shape[-1])
 
     def encode_both(self, steps: Steps) -> tuple[Tensor, Tensor]:
         """Return the codes of `obs` and `next_obs`, encoding a step's end once for both."""
         after = self.encode(steps.next_obs)
-        fresh = np.ones(steps.valid.shape, bool)
-        fresh[1:] = differ(steps.obs[1:], steps.next_obs[:-1])
-        before = after.roll(1, 0)
+        before, fresh = after.roll(1, 0), ~follows(steps)
         before[torch.as_tensor(fresh)] = self.encode(steps.obs[fresh])
         return before, after
+
+
+def follows(steps: Steps) -> np.ndarray:
+    """Where `obs` is exactly the `next_obs` of a real step just before, [time, env]."""
+    same = np.zeros(steps.valid.shape, bool)
+    same[1:] = steps.valid[:-1] & ~differ(steps.obs[1:], steps.next_obs[:-1])
+    return same
 
 
 def differ(first: Components, second: Components) -> np.ndarray:
@@ -57,7 +79,12 @@ def differ(first: Components, second: Components) -> np.ndarray:
 
 def head(inputs: int, outputs: int, norm: bool = False) -> nn.Sequential:
     """One hidden layer on top of codes."""
-    return nn.Sequential(nn.Linear(inputs, HIDDEN), *mlp(HIDDEN, outputs, norm=norm))
+    return nn.Sequential(Linear(inputs, HIDDEN), *_after_hidden(outputs, norm))
+
+
+def _after_hidden(outputs: int, norm: bool) -> nn.Sequential:
+    norms = [nn.LayerNorm(HIDDEN)] if norm else []
+    return nn.Sequential(*norms, nn.ReLU(inplace=True), Linear(HIDDEN, outputs))
 
 
 def real(steps: Steps) -> Steps:

@@ -1,6 +1,6 @@
 """Minibatch training, shared by the encoders and networks of the modern rewards."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,18 +39,23 @@ class Fitter(Stateful):
         self.networks = nn.ModuleList(networks).to(device)
         self.optimiser = Adam(self.networks.parameters(), training.learning_rate, max_norm)
 
+    def minibatches(self, count: int, run: int = 1) -> Iterator[np.ndarray]:
+        """Yield the rows of each minibatch of each epoch, shuffled in runs of `run` neighbours."""
+        batches = max(1, round(count / self.training.batch))
+        for _ in range(self.training.epochs):
+            order = self.rng.permutation(np.arange(0, count, run))[:, None] + np.arange(run)
+            yield from np.array_split(order[order < count], batches)
+
     def fit(
         self,
         count: int,
         loss: Callable[[np.ndarray], Tensor],
         after_step: Callable[[], object] = lambda: None,
     ) -> float:
-        """Minimise `loss(rows)` over shuffled minibatches of `count` rows. Returns its last."""
-        batches = max(1, round(count / self.training.batch))
-        for _ in range(self.training.epochs):
-            for rows in np.array_split(self.rng.permutation(count), batches):
-                with fast_precision(self.device):
-                    value = loss(rows)
-                self.optimiser.minimise(value)
-                after_step()
+        """Minimise `loss(rows)` over minibatches of `count` rows. Returns its last value."""
+        for rows in self.minibatches(count):
+            with fast_precision(self.device):
+                value = loss(rows)
+            self.optimiser.minimise(value)
+            after_step()
         return value.item()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
-from agog.encoders.embedding import Embedding
+from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.encoders.temporal import later_pairs
 from agog.nets import seeded
@@ -36,7 +36,7 @@ class Quasimetric(Stateful):
     def learn(self, steps: Steps) -> float:
         """Train on a block. Returns the last loss."""
         count = int(steps.valid.sum())
-        self.embedding.trunk.moments.update(steps.next_obs.reals[steps.valid])
+        self.embedding.adapt(real(steps).next_obs)
 
         def loss(rows: np.ndarray) -> Tensor:
             pairs = later_pairs(steps, len(rows), DISCOUNT, self.rng)

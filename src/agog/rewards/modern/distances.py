@@ -44,7 +44,7 @@ class RE3(Episodic):
         return np.log1p(np.sqrt(np.nan_to_num(squared, posinf=0)))
 
     def learn(self, steps: Steps, memory: Neighbours) -> dict[str, float]:
-        self.embedding.trunk.adapt(real(steps).next_obs)
+        self.embedding.adapt(real(steps).next_obs)
         return {}
 
 

@@ -25,7 +25,6 @@ class RND(Reward):
         with seeded(self.rng):
             self.predictor = Embedding(context.observations, self.settings.width)
             self.target = Embedding(context.observations, self.settings.width).requires_grad_(False)
-        self.target.trunk.moments = self.predictor.trunk.moments
         self.fitter = Fitter([self.predictor, self.target], self.settings, self.rng, context.device)
 
     def error(self, batch: Components) -> np.ndarray:
@@ -38,7 +37,7 @@ class RND(Reward):
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         seen = real(steps).next_obs
-        self.predictor.trunk.adapt(seen)
+        self.predictor.adapt(seen, self.target)
 
         def loss(rows: np.ndarray) -> Tensor:
             batch = seen[rows]

@@ -19,47 +19,40 @@ class E3B(Episodic, OnInverseFeatures):
         ridge: float = setting(0.1, low=1e-6)
 
     def new_memory(self, num_envs: int) -> np.ndarray:
-        return np.zeros((num_envs, self.settings.width, self.settings.width), np.float32)
+        return np.zeros((num_envs, self.settings.width + 1, self.settings.width), np.float32)
 
     def score(self, steps: Steps, memory: np.ndarray) -> np.ndarray:
         codes = self.features.encode(steps.next_obs)
         return _leverage(memory, codes, steps.valid, steps.first, self.settings.ridge)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _leverage(
-    roots: np.ndarray, codes: np.ndarray, valid: np.ndarray, first: np.ndarray, ridge: float
+    factors: np.ndarray, codes: np.ndarray, valid: np.ndarray, first: np.ndarray, ridge: float
 ) -> np.ndarray:
-    """Each env holds a root W of the inverse, WᵀW, and updates it by Potter's rule.
+    """Each env holds its matrix as UᵀDU: the rows of U without their ones, and last the diagonal D.
 
-    The paper updates the inverse itself, which rounding can turn indefinite in a long episode.
+    Adding φφᵀ multiplies the determinant by 1 + r, so one sweep both updates and scores. The paper
+    updates the inverse, which takes twice the work and can round its way to a negative bonus.
     """
-    width = codes.shape[2]
-    pay = np.zeros(valid.shape)
-    whitened, back = np.empty(width, np.float32), np.empty(width, np.float32)
+    width = np.uint64(codes.shape[2])  # unsigned indices let the loops be vectorised
+    pay, rest = np.zeros(valid.shape), np.empty(width, np.float32)
     for env in range(valid.shape[1]):
-        root = roots[env]
-        for time in range(len(valid)):
-            if not valid[time, env]:
-                continue
+        upper, diagonal = factors[env], factors[env, -1]
+        for time in np.flatnonzero(valid[:, env]):
             if first[time, env]:
-                root[:] = 0
-                for row in range(width):
-                    root[row, row] = ridge**-0.5
-            code, total = codes[time, env], 0.0
-            back[:] = 0
+                upper[:], diagonal[:] = 0, ridge
+            for at in range(width):
+                rest[at] = codes[time, env, at]
+            growth = 1.0
             for row in range(width):
-                dot = np.float32(0)
-                for at in range(width):
-                    dot += root[row, at] * code[at]
-                for at in range(width):
-                    back[at] += dot * root[row, at]
-                whitened[row] = dot
-                total += float(dot) ** 2
-            shrink = np.float32(1 / (1 + total + np.sqrt(1 + total)))
-            for row in range(width):
-                step = shrink * whitened[row]
-                for at in range(width):
-                    root[row, at] -= step * back[at]
-            pay[time, env] = total
+                part, rest[row] = rest[row], 0
+                grown = diagonal[row] * growth + part * part
+                growth, diagonal[row] = grown / diagonal[row], grown / growth
+                share = np.float32(part / grown)
+                for at in range(row & ~np.uint64(15), width):  # whole vectors; the extras are 0
+                    left = rest[at] - part * upper[row, at]
+                    rest[at] = left
+                    upper[row, at] += share * left
+            pay[time, env] = growth - 1
     return pay

@@ -36,4 +36,4 @@ class OnInverseFeatures(Reward):
         )
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
-        return {"features_loss": self.features.learn(steps)}
+        return {"action_error": self.features.learn(steps)}

@@ -70,7 +70,7 @@ class Disagreement(Reward):
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         flat, valid = real(steps), torch.as_tensor(steps.valid)
-        self.embedding.trunk.adapt(flat.next_obs)
+        self.embedding.adapt(flat.next_obs)
         self.actions.adapt(flat.action)
         before, after = (codes[valid] for codes in self.embedding.encode_both(steps))
         inputs = torch.cat([before, self.actions.encode(flat.action)], 1)

@@ -43,9 +43,13 @@ class _OnNextObservation(Reward):
     def pairs(self, steps: Steps) -> tuple[Components, Tensor]:
         return steps.obs.beside(steps.action), self.targets.encode(steps.next_obs.pooled())
 
-    def adapt(self, steps: Steps) -> None:
-        self.model.trunk.moments.update(np.concatenate([steps.obs.reals, steps.action.reals], -1))
+    def adapted_pairs(self, steps: Steps, twin: Embedding) -> tuple[Components, Tensor]:
+        """Update the statistics, `twin`'s too, and return the pairs of the real transitions."""
+        steps = real(steps)
         self.targets.adapt(steps.next_obs.pooled())
+        inputs, targets = self.pairs(steps)
+        self.model.adapt(inputs, twin)
+        return inputs, targets
 
     def fit(self, inputs: Components, targets: Tensor) -> float:
         def loss(rows: np.ndarray) -> Tensor:
@@ -74,7 +78,6 @@ class LPM(_OnNextObservation):
         super().__init__(context)
         with seeded(self.rng):
             self.expected = Embedding(self.inputs, 1)
-        self.expected.trunk.moments = self.model.trunk.moments
         self.expectation = Fitter([self.expected], self.training, self.rng, context.device)
         self.level: float | None = None  # g's bias, which is solved for rather than learned
 
@@ -89,9 +92,7 @@ class LPM(_OnNextObservation):
         return (expected - self.log_error(inputs, targets)).cpu().numpy()
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
-        steps = real(steps)
-        self.adapt(steps)
-        inputs, targets = self.pairs(steps)
+        inputs, targets = self.adapted_pairs(steps, self.expected)
         errors = self.log_error(inputs, targets)
         self.level = errors.mean().item()
         errors -= self.level
@@ -115,16 +116,13 @@ class GammaProgress(_OnNextObservation):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.old = deepcopy(self.model).requires_grad_(False)
-        self.old.trunk.moments = self.model.trunk.moments
 
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
         pairs = self.pairs(steps)
         return (_error(self.old, *pairs) - _error(self.model, *pairs)).cpu().numpy()
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
-        steps = real(steps)
-        self.adapt(steps)
-        return {"model_loss": self.fit(*self.pairs(steps))}
+        return {"model_loss": self.fit(*self.adapted_pairs(steps, self.old))}
 
     def after_step(self) -> None:
         for old, new in zip(self.old.parameters(), self.model.parameters(), strict=True):

@@ -1,0 +1,54 @@
+"""Forward passes that return their own backward pass, for networks without LayerNorm.
+
+At these sizes autograd and autocast take as long as the arithmetic. Each backward pass takes the
+gradient of the output, adds to the parameters' gradients, and returns that of the input.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from agog.components import Components
+from agog.encoders.embedding import Embedding
+from agog.nets.hardware import fast_kind, fast_precision
+
+Pass = tuple[Tensor, Callable[[Tensor], Any]]
+
+
+def embed(embedding: Embedding, batch: Components) -> Pass:
+    """Run an embedding at the training precision. Call this without gradients."""
+    trunk, device = embedding.trunk, embedding.trunk.bias.device
+    kind = fast_kind(device)
+    if trunk.reals is not None and trunk.categories is None and not batch.images:
+        reals = torch.from_numpy(trunk.moments.standardise(batch.reals)).to(device, kind)
+        first = _linear(trunk.reals.weight, trunk.bias, reals, onwards=False)
+    else:
+        with torch.enable_grad(), fast_precision(device):
+            hidden = trunk(batch).to(kind)
+        first = hidden.detach().clone(), hidden.backward
+    return _second_layer(first, embedding.head[-1])
+
+
+def through(head: nn.Sequential, inputs: Tensor) -> Pass:
+    """Run what `embedding.head` built."""
+    layer: Any = head[0]
+    return _second_layer(_linear(layer.weight, layer.bias, inputs), head[-1])
+
+
+def _second_layer(first: Pass, layer: Any) -> Pass:
+    hidden, first_back = first
+    outputs, back = _linear(layer.weight, layer.bias, hidden.relu_())
+    return outputs, lambda g: first_back(torch.ops.aten.threshold_backward(back(g), hidden, 0))
+
+
+def _linear(weight: Any, bias: Any, inputs: Tensor, onwards: bool = True) -> Pass:
+    matrix = weight.to(inputs.dtype)
+
+    def back(gradient: Tensor) -> Tensor | None:
+        weight.grad.add_(gradient.T @ inputs)
+        bias.grad.add_(gradient.sum(0))
+        return gradient @ matrix if onwards else None
+
+    return nn.functional.linear(inputs, matrix, bias.to(inputs.dtype)), back
