@@ -11,7 +11,6 @@ from agog.models.byte import as_bytes
 Verdict = Literal["known", "learnable", "noise"]
 
 KNOWN_BITS, KNOWN_SAVING = 0.5, 0.03  # for each byte
-FIRST_BYTES_BITS = 24  # even a known item costs this much to recognise
 PATTERN = 0.93  # a pattern codes an item in less than this share of its alphabet's bits
 ALPHABET_BLOCK = 4096
 SHORT = 4096  # below this, a model with no past may not have found the pattern yet
@@ -44,9 +43,8 @@ class Tally:
 
     @property
     def verdict(self) -> Verdict:
-        cheap = self.before - FIRST_BYTES_BITS < KNOWN_BITS * self.size
-        spent = self.before - self.after < KNOWN_SAVING * self.size + FIRST_BYTES_BITS / 2
-        if (cheap and spent) or not self.alphabet:  # the second is one letter, repeated
+        spent = self.before < KNOWN_BITS * self.size and self.saving < KNOWN_SAVING
+        if spent or not self.alphabet:  # the second is one letter, repeated
             return "known"
         return "learnable" if self.ordered or self.content < PATTERN * self.alphabet else "noise"
 
@@ -56,12 +54,11 @@ def _measure(
     data: np.ndarray, before: np.ndarray, after: np.ndarray
 ) -> tuple[float, float, float, float, bool]:
     old = new = content = alphabet = 0.0
-    letters, count, word, longest = np.empty(len(data), np.uint8), 0, 0, 0
+    letters, count = np.empty(len(data), np.uint8), 0
     for at, byte in enumerate(data):
         old, new = old + before[at], new + after[at]
-        word = 0 if byte == 32 or 9 <= byte <= 13 else word + 1
-        if word:
-            letters[count], count, longest = byte, count + 1, max(longest, word)
+        if not _is_space(byte):
+            letters[count], count = byte, count + 1
             content += after[at]
     for start in range(0, count, ALPHABET_BLOCK):
         block, uses = letters[start : min(count, start + ALPHABET_BLOCK)], np.zeros(256, np.int32)
@@ -71,8 +68,25 @@ def _measure(
             alphabet += use * np.log2(len(block) / use) if use else 0.0
     if not alphabet or count >= SHORT or content < PATTERN * alphabet:
         return old, new, content, alphabet, False
-    words = len(data) < TINY and longest <= LONGEST_WORD
-    return old, new, content, alphabet, words or _beats_shuffle(letters[:count])
+    return old, new, content, alphabet, _is_a_few_words(data) or _beats_shuffle(letters[:count])
+
+
+@njit(cache=True, nogil=True)
+def _is_space(byte: int) -> bool:
+    return byte == 32 or 9 <= byte <= 13
+
+
+@njit(cache=True, nogil=True)
+def _is_a_few_words(data: np.ndarray) -> bool:
+    """Say whether this is a tiny text, at least half of it in words of ordinary length."""
+    word = unbroken = 0
+    for byte in data[:TINY]:
+        word = 0 if _is_space(byte) else word + 1
+        if word and byte < 32:
+            return False
+        if word > LONGEST_WORD:
+            unbroken += word if word == LONGEST_WORD + 1 else 1
+    return len(data) < TINY and 2 * unbroken <= len(data)
 
 
 @njit(cache=True, nogil=True)
