@@ -43,7 +43,6 @@ class Settings:
     last_actions: int = 4
     last_rewards: int = 0
     see_compressor: bool = True
-    noise_gain: float = setting(0.1, high=1)
 
 
 class Decision(NamedTuple):
@@ -194,10 +193,14 @@ class PPO(Agent):
         return {"entropy": (entropy + real_entropy).mean().item()}
 
     def _turn_down_noise(self, first_real: int) -> None:
-        """Fade the inputs that the compressor calls noise (ours). Not to 0: the task may need them."""
+        """Fade the inputs that the compressor calls noise, until together they count as one (ours).
+
+        They are never cut off, since the task may need them.
+        """
         shape = self.setup.observations.shape
         seen = np.r_[: len(shape.sizes), first_real : first_real + shape.reals]
-        wanted = np.where(self.grain.kept[: shape.width], 1, self.settings.noise_gain)
+        kept = self.grain.kept[: shape.width]
+        wanted = np.where(kept, 1, max(np.count_nonzero(~kept), 1) ** -0.5)
         self.network.gains[seen] += FADE_RATE * (wanted - self.network.gains[seen])
 
     def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:

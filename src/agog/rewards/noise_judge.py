@@ -18,10 +18,11 @@ from agog.stats import CLIP, RunningMoments
 from agog.steps import Steps
 
 SAMPLE = 1024  # transitions judged in each update
-EAGER_UPDATES = 16  # after these, every other update is enough
+CALM_UPDATES = 4  # once the mask has held for these, every other update is enough
 CANDIDATES = 96  # remembered situations compared with each
-MIN_SAVING = 0.1  # bits
-RETURN_SAVING = 0.3  # to come back, since each change of mask makes known things look new
+MIN_SAVING = 0.05  # bits, beyond what luck could save
+LUCK = 0.8  # bits, over the root of the number of events
+RETURN_SAVING = 0.25  # to come back, since each change of mask makes known things look new
 CLOCK_SAVING = 3.0
 MIN_EVENTS = np.array([[48], [16]])  # errors seen before each predictor is given up on
 MAX_EVENTS = 512  # beyond these, old evidence fades
@@ -35,7 +36,7 @@ EVENTS, BASELINE, ERROR = range(3)  # a tally, which is [..., 3, component]
 class NoiseJudge(Stateful):
     """Keeps the grain's mask over the components of pooled observations."""
 
-    saved = ("redrawn", "adrift", "timed", "updates")
+    saved = ("redrawn", "adrift", "timed", "updates", "calm")
 
     def __init__(
         self, observations: Shape, actions: Shape, grain: Grain, rng: np.random.Generator
@@ -47,12 +48,12 @@ class NoiseJudge(Stateful):
         self.redrawn = np.zeros((self.class_offsets[-1], 2, 3, observations.width), np.float32)
         self.adrift = np.zeros((2, 3, observations.width), np.float32)
         self.timed = np.zeros((3, observations.width), np.float32)
-        self.updates = 0
+        self.updates = self.calm = 0
 
     def learn(self, steps: Steps) -> None:
         """Weigh the evidence in a block, and renew the mask."""
         self.updates += 1
-        if self.updates > EAGER_UPDATES and self.updates % 2:
+        if self.calm >= CALM_UPDATES and self.updates % 2:
             return
         # Whole stretches of a few envs, since an episode's own past predicts it best.
         envs = self.rng.permutation(steps.valid.shape[1])
@@ -77,14 +78,16 @@ class NoiseJudge(Stateful):
         symbols = np.concatenate([sample.obs.categories, bins.astype(np.int32)], 1)
         symbols += self.offsets[:-1]
         change = after - before
+        # In units of the usual change, so that a few wild jumps do not hide many small, sure steps.
+        zoom = 1 / np.clip(2 * _usual_size(change[:: len(change) // 128 | 1]), 1e-4, 1)
+        change *= zoom
+        after *= zoom
         own, other = _changes_from_same_value(change, symbols, classes)
         chance = _squared(after - after[self._strangers(classes)])
 
         redrawn = self.redrawn[self.class_offsets[turn] : self.class_offsets[turn + 1]]
         _tally_redrawn(redrawn, classes, chance, change, own, after, likest)
-        # In units of the usual change, so that a few wild jumps do not hide many small, sure steps.
-        unit = np.clip(2 * np.median(np.abs(change[:: len(change) // 64 | 1]), 0), 1e-4, 1)
-        _tally_adrift(self.adrift, change, own, other, 1 / unit, symbols, likest_elsewhere)
+        _tally_adrift(self.adrift, change, own, other, symbols, likest_elsewhere)
         _tally_timed(self.timed, classes, chance, after, np.unique(sample.age, False, True)[1])
         self._decide()
 
@@ -103,7 +106,9 @@ class NoiseJudge(Stateful):
         clock = (self.timed[EVENTS] >= MIN_EVENTS[OWN]) & (_bits_saved(self.timed) > CLOCK_SAVING)
         driven = signal & ~_saves_nothing(self.adrift, needed).all(0) & ~clock
         # Where nothing that moves answers to the agent within a step, slow effects are all we have.
-        self.grain.kept[:] = driven if self.adrift[OWN, EVENTS, driven].any() else signal
+        kept = driven if self.adrift[OWN, EVENTS, driven].any() else signal
+        self.calm = (self.calm + 1) * bool(np.mean(kept != self.grain.kept) < 0.01)
+        self.grain.kept[:] = kept
 
 
 def comparable(batch: Components, moments: RunningMoments) -> np.ndarray:
@@ -116,13 +121,20 @@ def apart(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return _squared(first - second).sum(1)
 
 
+def _usual_size(values: np.ndarray) -> np.ndarray:
+    """Each column's geometric mean size, zeros aside; 1 if all are zero."""
+    moved = values != 0
+    return np.exp(np.log(np.abs(values) + ~moved).sum(0) / np.maximum(moved.sum(0), 1), dtype="f")
+
+
 def _bits_saved(tally: np.ndarray) -> np.ndarray:
     rounding = 1e-9 * tally[..., EVENTS, :] + 1e-30
     return 0.5 * np.log2((tally[..., BASELINE, :] + rounding) / (tally[..., ERROR, :] + rounding))
 
 
 def _saves_nothing(tally: np.ndarray, needed: np.ndarray) -> np.ndarray:
-    return (tally[..., EVENTS, :] >= MIN_EVENTS) & (_bits_saved(tally) < needed)
+    events = tally[..., EVENTS, :]
+    return (events >= MIN_EVENTS) & (_bits_saved(tally) < needed + LUCK / np.sqrt(events + 1))
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -212,7 +224,6 @@ def _tally_adrift(
     change: np.ndarray,
     own: np.ndarray,
     other: np.ndarray,
-    zoom: np.ndarray,
     symbols: np.ndarray,
     likest: np.ndarray,
 ) -> None:
@@ -221,11 +232,11 @@ def _tally_adrift(
         for at, moved in enumerate(change[row]):
             if np.isnan(other[row, at]):
                 continue
-            baseline = min((zoom[at] * (moved - other[row, at])) ** 2, np.float32(1))
+            baseline = min((moved - other[row, at]) ** 2, np.float32(1))
             if not np.isnan(own[row, at]):
-                _add(by_own, at, moved != 0, baseline, zoom[at] * (moved - own[row, at]))
+                _add(by_own, at, moved != 0, baseline, moved - own[row, at])
             if partner >= 0 and symbols[partner, at] == symbols[row, at]:
-                _add(by_memory, at, moved != 0, baseline, zoom[at] * (moved - change[partner, at]))
+                _add(by_memory, at, moved != 0, baseline, moved - change[partner, at])
 
 
 @njit(cache=True, nogil=True)
