@@ -84,11 +84,11 @@ class Monitor(Stateful):
             self.returns = np.zeros(steps.valid.shape[1])
         running = self.returns * ~steps.first[0] + steps.reward.cumsum(0)
         self.returns = running[-1].copy()
-        if ended := np.count_nonzero(steps.done):
+        if ended := int(np.count_nonzero(steps.done)):
             envs = np.flatnonzero(steps.done.any(0))
             closed = running[-1 - steps.done[::-1, envs].argmax(0), envs]
             self.returns[envs] -= closed
-            totals["episodes"] = totals.get("episodes", 0) + int(ended)
+            totals["episodes"] = totals.get("episodes", 0) + ended
             rate = min(1.0, ended / min(totals["episodes"], 100))
             self._follow("episode_return", closed.sum() / ended, rate)
             # The first episodes to end are the short ones, so wait for one from most envs.
@@ -161,7 +161,7 @@ def _thriving(figures: Mapping[str, Any]) -> bool:
     early = figures.get("early_return")
     if early is None:
         return False
-    return figures["episode_return"] - early > 0.25 * max(abs(early), figures["largest_reward"])
+    return figures["episode_return"] - early > max(abs(early) / 4, figures["largest_reward"] / 10)
 
 
 def _chasing_noise(figures: Mapping[str, Any]) -> str | None:

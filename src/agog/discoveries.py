@@ -1,17 +1,20 @@
 """Discoveries: updates that shortened the code of the same transitions unusually much."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from agog.checkpoint import Stateful
+from agog.grain import Grain
 from agog.steps import Steps
 
 SAMPLE = 256  # transitions coded before and after each update
 DEVIATIONS = 5.0
 FLOOR = 0.1  # bits a step
 TRAIL = 8  # updates
+SETTLING = 4  # updates
 NAMED = 8  # transitions in a discovery
 MAX_KEPT = 1000  # the largest discoveries stay
 
@@ -23,15 +26,17 @@ class Discoveries(Stateful):
     """Finds savings above a floor and five deviations above the trailing mean.
 
     A model that only memorises noise saves as much at each update, so that is never unusual.
+    Nor does relearning count, after a change of grain has made known things look new.
 
     Attributes:
         found: For each discovery, oldest first: `steps` (when), `bits` (saved on the update's
             transitions) and `transitions` (the step numbers of those that gained most).
     """
 
-    saved = ("found", "trail")
+    saved = ("found", "trail", "grain_sum", "settled")
 
-    def __init__(self, bits: Coder) -> None:
+    def __init__(self, bits: Coder, grain: Grain | None = None) -> None:
+        self.grain, self.grain_sum, self.settled = grain, 0, 0
         self.bits: Coder | None = bits
         self.found: list[dict[str, Any]] = []
         self.trail: list[float] = []
@@ -60,7 +65,11 @@ class Discoveries(Stateful):
         return finish
 
     def _is_unusual(self, saving: float) -> bool:
-        if len(self.trail) < TRAIL or saving <= FLOOR:
+        grain = self.grain
+        grain_sum = zlib.crc32(grain.kept.tobytes() + grain.fineness.tobytes()) if grain else 0
+        self.settled = self.settled + 1 if grain_sum == self.grain_sum else 0
+        self.grain_sum = grain_sum
+        if len(self.trail) < TRAIL or self.settled < SETTLING or saving <= FLOOR:
             return False
         return bool(saving > np.mean(self.trail) + DEVIATIONS * np.std(self.trail, ddof=1))
 

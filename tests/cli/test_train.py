@@ -3,10 +3,12 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 from toys import same
 
+from agog import History
 from agog.runs import RunFolder
 
 KEYS = {
@@ -148,6 +150,51 @@ def test_a_stopped_run_goes_on(cli, spawn, tmp_path, stop):
     )
     steps = [row["steps"] for row in folder.read_metrics()]
     assert steps == sorted(set(steps)) and saved in steps
+    assert len(History(folder.path)) == steps[-1]
+
+
+def test_the_history_follows_the_run_through_resumes(cli):
+    summary = train(cli, "toys:Lock-v0", "--steps", 5000, "--out", "a")
+    assert len(History("a")) == summary["steps"] and summary["history_bytes"] == History("a").bytes
+    RunFolder("a").checkpoint_path.unlink()  # back to the checkpoint of the first rollout
+    before = History("a")[:].action
+    steps = train(cli, "--resume", "a", "--steps", 6000)["steps"]
+    everything = History("a", superseded=True)
+    assert len(History("a")) == steps < len(everything)
+    assert (everything[: len(before)].action == before).all()
+    summary = train(cli, "toys:Lock-v0", "--steps", 100, "--no-history", "--out", "b")
+    assert summary["history_bytes"] is None and not RunFolder("b").history_path.exists()
+
+
+def test_a_filling_disk_gets_a_warning_and_then_a_clean_stop(cli, monkeypatch, caplog):
+    def usage(path):
+        used = sum(file.stat().st_size for file in path.glob("history/*"))
+        saved = RunFolder(path).checkpoint_path.stat().st_size
+        return SimpleNamespace(total=0, free=3 * saved + 60_000 - used)
+
+    monkeypatch.setattr("shutil.disk_usage", usage)
+    status, out, err = cli("train", "toys:Lock-v0", "--reward", "none", "--out", "a", "--json")
+    summary = json.loads(out)
+    assert status == 2 and "disk is nearly full" in err and "has room for about" in caplog.text
+    assert summary["disk_full"] and summary["history_bytes"] < 60_000
+    assert len(History("a")) == RunFolder("a").load()["steps"] == summary["steps"]
+    assert not train(cli, "--resume", "a", "--no-history", "--minutes", 0.001)["disk_full"]
+
+
+def test_a_second_thread_changes_no_result(cli):
+    runs = [train(cli, "toys:Lock-v0", "--steps", 9000, "--threads", n)["run"] for n in (1, 2)]
+    first, second = (RunFolder(run).load() for run in runs)
+    assert same(first["agent"], second["agent"]) and same(first["curiosity"], second["curiosity"])
+
+
+def test_tensorboard_gets_the_metrics(cli):
+    events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
+    train(cli, "toys:Cue-v0", "--steps", 5000, "--tensorboard", "--out", "a")
+    logged = events.EventAccumulator("a/tensorboard").Reload().Scalars("return")
+    rows = RunFolder("a").read_metrics()
+    assert [(e.step, e.value) for e in logged] == [
+        (row["steps"], pytest.approx(row["return"])) for row in rows
+    ]
 
 
 def test_help_does_not_import_torch():

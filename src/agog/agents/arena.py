@@ -45,6 +45,7 @@ class Arena:
         self.background: Executor | None = None
         self._learning: Future | None = None
         self._positions: list[np.ndarray] = []
+        self._rows = 0
         obs, _ = envs.reset(seed=seed)
         self.recorder.reset(obs)
         self.obs = self.observations.split(obs, (self.num_envs,))
@@ -77,7 +78,8 @@ class Arena:
         check_finite(self.reward, (self.num_envs,), "reward")
         self.steps += int(np.count_nonzero(row.valid))
         self.ended = self.scoreboard.add(row, info)
-        if len(self.recorder) % POSITIONS_EVERY == 0:
+        self._rows += 1
+        if self._rows % POSITIONS_EVERY == 0:
             places = positions(self.envs, info)
             self._positions += [] if places is None else [places]
         return row

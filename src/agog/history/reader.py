@@ -169,7 +169,7 @@ class History:
             yield block
 
     def bonus(self, steps: Any) -> np.ndarray:
-        """Return what these steps were paid; NaN where that is not known."""
+        """Return what these steps were paid, to three digits; NaN where that is not known."""
         steps = np.ravel(steps)
         bonus = np.full(len(steps), np.nan, np.float32)
         for chunk, places in self._by_chunk(steps):

@@ -22,7 +22,7 @@ PAGE_BYTES = 2**20  # before compression; reading one row costs one page
 
 def pack(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
     """Encode one record."""
-    compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+    compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
     pages, columns, size = [], {}, 0
     for name, array in arrays.items():
         rows, edges = max(1, PAGE_BYTES // max(1, array[:1].nbytes)), [size]

@@ -26,6 +26,7 @@ from agog.transitions import Transitions, to_numpy
 CHUNK_ROWS = 4096  # waiting rows are committed at the next `note` once there are this many,
 MAX_WAITING_BYTES = 2**27  # and at once if they are this large
 MAX_WAITING_SECONDS = 30.0  # or this old
+BONUS_BITS = 0xFFFFF000  # three digits are plenty for a note, and the rest would not compress
 
 
 class HistoryWriter:
@@ -155,7 +156,8 @@ class HistoryWriter:
             self._playing = np.zeros(block.flags.shape[1], bool)
         columns, playing = to_columns(block, self._playing)
         start, count = self._written, len(columns["reward"])
-        notes = {"bonus": np.concatenate(self._bonuses)[block.flags & VALID != 0]}
+        bonus = np.concatenate(self._bonuses)[block.flags & VALID != 0]
+        notes = {"bonus": (bonus.view(np.uint32) & BONUS_BITS).view(np.float32)}
         if self._kept is not None:
             notes["kept"] = self._kept
         if self.positions:

@@ -15,6 +15,9 @@ def command(
     seed: Seed = 0,
     greedy: Annotated[bool, Option("--greedy", help="Always take the likeliest action.")] = False,
     success: Success = None,
+    video: Annotated[
+        Path | None, Option(help="Also film up to three episodes, into a .gif or .mp4.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a trained agent on fresh episodes of the reference environment."""
@@ -22,7 +25,13 @@ def command(
         import torch
 
         from agog.agents import evaluation
+        from agog.report.video import check_path, film
 
         torch.set_num_threads(1)  # the batches are too small to share out
+        if video is not None:
+            check_path(video)
         result = evaluation.evaluate(run, episodes, seed, greedy, success)
+        if video is not None:
+            film(run, video, episodes, seed, greedy)
+            result["video"] = str(video)
     show(result, as_json)

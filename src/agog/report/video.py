@@ -1,0 +1,83 @@
+"""Films a trained agent."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image
+
+from agog.agents.base import Policy
+from agog.agents.driver import derived_seed
+from agog.agents.loading import load_policy
+from agog.agents.plan import Plan
+from agog.errors import AgogError, require
+from agog.report import pictures
+from agog.runs import RunFolder
+from agog.transitions import batch_of_one
+
+EPISODES = 3
+MAX_FRAMES = 1000
+MAX_SIDE = 480  # pixels
+
+
+def check_path(path: Path) -> None:
+    """Raise unless a video of this kind can be written."""
+    if path.suffix.lower() not in (".gif", ".mp4"):
+        raise AgogError(f"a video's file must end in .gif or .mp4, not {path.name!r}")
+    if path.suffix.lower() == ".mp4":
+        require("imageio_ffmpeg", "video")
+
+
+def film(run: str | os.PathLike, path: Path, episodes: int, seed: int, greedy: bool) -> None:
+    """Write a few fresh episodes as the environment draws them, or else as the agent sees them."""
+    check_path(path)
+    task = Plan.from_json(RunFolder(run).read_settings()).task
+    with closing(task.make()) as env:
+        renders = "rgb_array" in env.metadata.get("render_modes", ())
+    with closing(task.make(render_mode="rgb_array") if renders else task.make()) as env:
+        rate = env.metadata.get("render_fps") or 10
+        policy = load_policy(run, seed=seed, greedy=greedy)
+        frames = _frames(env, policy, min(episodes, EPISODES), derived_seed(seed, 4))
+        first = next(frames)
+        rest = islice(frames, MAX_FRAMES - 1)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix.lower() == ".gif":
+            first.save(
+                path, save_all=True, append_images=rest, duration=max(20, 1000 / rate), loop=0
+            )
+            return
+        ffmpeg = require("imageio_ffmpeg", "video")
+        with closing(ffmpeg.write_frames(path, first.size, fps=rate, macro_block_size=2)) as writer:
+            writer.send(None)
+            for frame in chain([first], rest):
+                writer.send(frame.tobytes())
+
+
+def _frames(env: gym.Env, policy: Policy, episodes: int, seed: int) -> Iterator[Image.Image]:
+    def frame(obs: object) -> Image.Image:
+        if env.render_mode == "rgb_array":
+            picture = Image.fromarray(np.asarray(env.render(), np.uint8)).convert("RGB")
+        elif (seen := pictures.draw(policy.observations, batch_of_one(obs), 1)) is not None:
+            picture = Image.fromarray(seen[0].repeat(2, 0).repeat(2, 1))
+        else:
+            raise AgogError(
+                "there is nothing to film: the environment has no render mode 'rgb_array', and "
+                "its observations are not pictures"
+            )
+        scale = min(1, MAX_SIDE / max(picture.size))
+        width, height = (2 * max(1, round(side * scale / 2)) for side in picture.size)
+        return picture.resize((width, height), Image.Resampling.BOX)
+
+    for episode in range(episodes):
+        obs, _ = env.reset(seed=seed + episode)
+        policy.reset()
+        reward, done = 0.0, False
+        yield frame(obs)
+        while not done:
+            obs, paid, terminated, truncated, _ = env.step(policy(obs, reward))
+            reward, done = float(paid), terminated or truncated
+            yield frame(obs)
