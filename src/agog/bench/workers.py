@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, as_completed
@@ -10,11 +11,13 @@ from contextlib import contextmanager
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from agog.bench.jobs import Job, carry_out
 from agog.errors import AgogError, require
 
 RETRIES = 5  # of a run whose Ray worker or node dies
+CONNECT_SECONDS = 10
 
 Submit = Callable[[Job], Future]
 
@@ -66,8 +69,13 @@ def cluster(address: str) -> Iterator[Submit]:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     ray = require("ray", "ray")
     try:
-        ray.init(address=address, include_dashboard=False, logging_level="WARNING")
-    except (ConnectionError, ValueError) as error:
+        if address != "auto":  # Ray would go on trying a wrong address for many minutes
+            place = urlsplit(address if "://" in address else f"//{address}")
+            if not (place.hostname and place.port):
+                raise ValueError("write it as HOST:PORT, or 'auto'")
+            socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
+        ray.init(address=address, logging_level="WARNING")
+    except (OSError, ValueError) as error:
         raise AgogError(f"cannot join the Ray cluster at {address!r}: {error}") from error
     # Ray stops a draining node's workers with a signal, which interrupts their runs.
     remote = ray.remote(max_retries=RETRIES, retry_exceptions=[InterruptedError])(carry_out)
