@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
-from agog.stats import RunningMoments
+from agog.encoders.dense import Dense
+from agog.stats import CLIP, RunningMoments
 
 CELLS_PER_DEVIATION = 256  # reals are coded to this precision
 ESCAPE_BITS = 48  # a real far from its prediction is written out in full
@@ -110,15 +111,36 @@ class Reader(Stateful):
         for group, index in enumerate(_indices(obs, self.columns, outputs.device)):
             logits = groups[2 * group].unflatten(1, (self.sizes[group], -1))
             logs.append(logits.scatter_add(1, index, groups[2 * group + 1][:, None]).log_softmax(1))
-        # A real is predicted from its last value if it moves less than it varies.
-        values, changes = self.values, self.changes
-        base = np.where(changes.deviation < values.deviation, obs.reals + changes.mean, values.mean)
-        step = values.deviation / CELLS_PER_DEVIATION
-        units = np.clip(changes.deviation, step, values.deviation)
+        follows, shift, units = self._frame()
+        base, step = follows * obs.reals + shift, self.values.deviation / CELLS_PER_DEVIATION
         # At first a logistic of this scale has the deviation of the data.
         scales = (LOG_SCALE_LIMIT * torch.tanh((log_scales - 0.6) / LOG_SCALE_LIMIT)).exp()
         cell = outputs.new_tensor(step / units)
         return Prediction(logs, self.columns, means, scales, base, units, cell)
+
+    def imagine(self, outputs: Tensor, seen: Tensor, dense: Dense) -> Tensor:
+        """Return the expected next observation, encoded like `seen`, with gradients to both."""
+        *groups, means, _ = outputs.split(self.widths, 1)
+        imagined, first_real = torch.empty_like(seen), int(dense.offsets[-1])
+        for group, (size, columns) in enumerate(zip(self.sizes, self.columns, strict=True)):
+            places = torch.as_tensor(dense.offsets[columns] + np.arange(size)[:, None])
+            logits = groups[2 * group].unflatten(1, (size, -1))
+            logits = logits + groups[2 * group + 1][:, None] * seen[:, places]
+            imagined[:, places] = logits.softmax(1)
+        follows, shift, units = self._frame()
+        mean, deviation = dense.moments.mean, dense.moments.deviation
+        terms = [follows, units / deviation, (follows * mean + shift - mean) / deviation]
+        kept, gain, offset = seen.new_tensor(np.array(terms))
+        reals = kept * seen[:, first_real:] + gain * means + offset
+        imagined[:, first_real:] = reals.clamp(-CLIP, CLIP)
+        return imagined
+
+    def _frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A real is predicted from its last value if it moves less than it varies."""
+        values, changes = self.values, self.changes
+        follows = changes.deviation < values.deviation
+        units = changes.deviation.clip(values.deviation / CELLS_PER_DEVIATION, values.deviation)
+        return follows, np.where(follows, changes.mean, values.mean), units
 
 
 def _indices(batch: Components, columns: list[np.ndarray], device: torch.device) -> list[Tensor]:

@@ -141,7 +141,7 @@ class RecurrentModel(NeuralModel):
 
     @torch.enable_grad()
     def train(self, data: Steps, extras: np.ndarray | None = None) -> float:
-        """Take one step on pooled sequences. Returns their mean bits."""
+        """Take one step on pooled sequences, and return their mean bits. NaN extras are skipped."""
         if not data.valid.any():
             return 0.0
         batch = data[data.valid]
@@ -156,6 +156,9 @@ class RecurrentModel(NeuralModel):
             + (forecast.error - prediction.errors(batch.next_obs).detach().mean(1)).square()
         )
         if extras is not None:
-            loss = loss + (forecast.extras - nats.new_tensor(extras[data.valid])).square().sum(1)
+            wanted = nats.new_tensor(extras[data.valid])
+            loss = loss + ((forecast.extras - wanted.nan_to_num()) * ~wanted.isnan()).square().sum(
+                1
+            )
         self.optimiser.minimise(loss.mean())
         return nats.mean().item() / np.log(2)

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from agog.checkpoint import capture
-from agog.components import Components
 from agog.errors import AgogError
 from agog.models.next_step import listed
 from agog.rewards.base import Context, Reward
@@ -25,13 +24,16 @@ MAX_HISTORY_BYTES = 2**26
 class Settings(FormSettings):
     prior: float = setting(1.0, low=1e-9)
     time_aware: bool = False
-    history: int = setting(16384, low=1)
+    window: int = setting(16384, low=1)
     delay: int = 0
     background: bool = False
     advance: bool = True
 
+    def allows_table(self) -> bool:
+        return super().allows_table() and not (self.delay or self.background)
+
     def __post_init__(self) -> None:
-        if self.model == "table" and (self.delay or self.background):
+        if self.model == "table" and not self.allows_table():
             raise AgogError("a table learns at once; delay and background need the model 'network'")
 
 
@@ -115,7 +117,7 @@ class SavingsNetwork(Reward):
     def _append(self, batch: Steps) -> Steps:
         parts = batch.obs.categories, batch.obs.reals
         step_bytes = 64 + 2 * sum(part[0].nbytes for part in parts)
-        room = min(self.settings.history, MAX_HISTORY_BYTES // step_bytes)
+        room = min(self.settings.window, MAX_HISTORY_BYTES // step_bytes)
         self.unlearned += len(batch.valid)
         joined = batch if self.history is None else Steps.concatenate([self.history, batch])
         self.history = joined[-max(room, len(batch.valid)) :]
@@ -152,9 +154,7 @@ class SavingsNetwork(Reward):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        if (kept := state["history"]) is not None:
-            columns = [kept[entry.name] for entry in fields(Steps)]
-            self.history = Steps(*(Components(**c) if isinstance(c, dict) else c for c in columns))  # type: ignore[arg-type]
+        self.history = state["history"] and Steps.from_state(state["history"])
 
 
 class CompressionProgress(TwoForms):
@@ -162,6 +162,3 @@ class CompressionProgress(TwoForms):
 
     Settings = Settings
     table, network = SavingsTable, SavingsNetwork
-
-    def wants_table(self) -> bool:
-        return super().wants_table() and not (self.settings.delay or self.settings.background)

@@ -18,45 +18,57 @@ MAX_CELLS = 2**22  # states × actions × next states
 class FormSettings:
     model: str = setting("auto", choices=("auto", "table", "network"))
 
+    def allows_table(self) -> bool:
+        return self.model != "network"
 
-class TwoForms(Reward):
-    """Uses tables where the world is discrete and small, and networks anywhere else."""
 
-    Settings: ClassVar[type] = FormSettings
-    table: ClassVar[type[Reward]]
-    network: ClassVar[type[Reward]]
-    saved = ("form",)
-    least_scale = 0.01
+class Relay(Reward):
+    """Hands everything on to another reward, which sees the steps through `seen`."""
 
-    def __init__(self, context: Context) -> None:
+    saved: ClassVar[tuple[str, ...]] = ("form",)
+
+    def __init__(self, context: Context, form: Reward) -> None:
         super().__init__(context)
-        numbering = Numbering(context.observations, context.actions)
-        fits = numbering.exists and numbering.pairs * numbering.states <= MAX_CELLS
-        if self.settings.model == "table" and not fits:
-            raise AgogError(
-                f"a table needs discrete spaces, with states × actions × states at most "
-                f"{MAX_CELLS:,}. The model 'network' serves any space"
-            )
-        self.form = (self.table if fits and self.wants_table() else self.network)(context)
-        self.learn_every = self.form.learn_every
+        self.form, self.learn_every = form, form.learn_every
+        self.least_scale = max(self.least_scale, form.least_scale)
 
-    def wants_table(self) -> bool:
-        return self.settings.model != "network"
+    def seen(self, steps: Steps) -> Steps:
+        return steps
 
     def new_memory(self, num_envs: int) -> Any:
         return self.form.new_memory(num_envs)
 
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
-        return self.form.score(steps, memory)
+        return self.form.score(self.seen(steps), memory)
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
-        return self.form.score_replayed(steps)
+        return self.form.score_replayed(self.seen(steps))
 
     def remember(self, steps: Steps) -> None:
-        self.form.remember(steps)
+        self.form.remember(self.seen(steps))
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
-        return self.form.learn(steps, memory)
+        return self.form.learn(self.seen(steps), memory)
+
+
+class TwoForms(Relay):
+    """Uses tables where the world is discrete and small, and networks anywhere else."""
+
+    Settings: ClassVar[type] = FormSettings
+    table: ClassVar[type[Reward]]
+    network: ClassVar[type[Reward]]
+    least_scale = 0.01
+
+    def __init__(self, context: Context) -> None:
+        numbering, settings = Numbering(context.observations, context.actions), context.settings
+        fits = numbering.exists and numbering.pairs * numbering.states <= MAX_CELLS
+        if settings.model == "table" and not fits:
+            raise AgogError(
+                f"a table needs discrete spaces, with states × actions × states at most "
+                f"{MAX_CELLS:,}. The model 'network' serves any space"
+            )
+        kind = self.table if fits and settings.allows_table() else self.network
+        super().__init__(context, kind(context))
 
 
 class TableReward(Reward):

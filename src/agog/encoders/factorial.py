@@ -1,0 +1,85 @@
+"""Predictability minimisation (Schmidhuber, 1992): a code whose units are independent."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from agog.checkpoint import Stateful
+from agog.components import Components, Shape
+from agog.encoders.embedding import real
+from agog.nets import Adam, Trunk, mlp, seeded
+from agog.steps import Steps
+
+HIDDEN = 32
+BATCH = 256
+PREDICTOR_STEPS = 3  # for each of the encoder's, so that the predictors nearly keep up
+
+
+def unpredictability(code: Tensor, predictions: Tensor) -> Tensor:
+    """V = ½ Σ (P − y)², which the predictors descend and the encoder ascends."""
+    return (predictions - code).square().sum() / 2
+
+
+class Predictors(nn.Module):
+    """For each unit of a code, a small network that sees all the others."""
+
+    others: Tensor
+
+    def __init__(self, units: int) -> None:
+        super().__init__()
+        self.register_buffer("others", 1 - torch.eye(units).repeat_interleave(HIDDEN, 0))
+        self.first = nn.Linear(units, units * HIDDEN)
+        self.second = nn.Parameter(torch.zeros(units, HIDDEN))
+
+    def forward(self, code: Tensor) -> Tensor:
+        hidden = nn.functional.linear(
+            2 * code - 1, self.first.weight * self.others, self.first.bias
+        )
+        return 0.5 + (hidden.tanh().unflatten(1, self.second.shape) * self.second).mean(2)
+
+
+class FactorialCode(Stateful):
+    """Sigmoid units, each trained to defy its predictor. They tend to end binary."""
+
+    saved = ("encoder", "predictors", "optimisers")
+
+    def __init__(
+        self,
+        shape: Shape,
+        units: int,
+        rng: np.random.Generator,
+        device: torch.device | str = "cpu",
+    ) -> None:
+        self.rng = rng
+        with seeded(rng):
+            self.trunk = Trunk(shape.pooled(), HIDDEN)
+            self.encoder = nn.Sequential(self.trunk, mlp(HIDDEN, units), nn.Sigmoid()).to(device)
+            self.predictors = Predictors(units).to(device)
+        self.optimisers = [
+            Adam(self.encoder.parameters(), 3e-3),
+            Adam(self.predictors.parameters(), 0.1),
+        ]
+
+    @torch.no_grad()
+    def encode(self, batch: Components) -> np.ndarray:
+        """Return the codes, [..., units], each from 0 to 1."""
+        codes = self.encoder(batch.pooled().flat()).cpu().numpy()
+        return codes.reshape(*batch.categories.shape[:-1], codes.shape[1])
+
+    def learn(self, steps: Steps) -> float:
+        """Train on a block's observations. Returns the last V for one of them."""
+        seen = real(steps).next_obs.pooled()
+        self.trunk.adapt(seen)
+        batches = np.array_split(self.rng.permutation(len(seen)), -(-len(seen) // BATCH))
+        return [self.train(seen[rows]) / len(rows) for rows in batches][-1]
+
+    @torch.enable_grad()
+    def train(self, batch: Components) -> float:
+        """Play one round on a flat batch without images. Returns V."""
+        code = self.encoder(batch)
+        fixed = code.detach()
+        for _ in range(PREDICTOR_STEPS):
+            self.optimisers[1].minimise(unpredictability(fixed, self.predictors(fixed)))
+        value = unpredictability(code, self.predictors(code))
+        self.optimisers[0].minimise(-value)
+        return value.item()
