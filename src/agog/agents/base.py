@@ -14,6 +14,8 @@ from agog.errors import AgogError
 from agog.spaces import Layout
 from agog.transitions import map_leaves, to_numpy
 
+MAX_DENSE = 2**14
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -52,6 +54,16 @@ class Policy:
         action = self.decide(seen, np.array([float(reward or 0)]), np.array([self._restarted]))
         self._restarted = False
         return map_leaves(lambda values: to_numpy(values)[0], self.actions.join(action))
+
+
+def check_dense(setup: Setup) -> None:
+    """Raise if the spaces are too large for an agent that spells categories out one-hot."""
+    both = setup.observations.shape.pooled() + setup.actions.shape
+    if (width := sum(both.sizes) + both.reals) > MAX_DENSE:
+        raise AgogError(
+            f"this agent takes up to {MAX_DENSE:,} values of categories and reals, and these "
+            f"spaces have {width:,}. The agent 'ppo' serves any space"
+        )
 
 
 class Agent(Stateful):

@@ -1,0 +1,73 @@
+"""Trains and scores the agents of `agog train`, in folders that are thrown away."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from agog.agents import driver
+from agog.agents.arena import Arena
+from agog.agents.base import Agent, Policy
+from agog.agents.loading import load_agent
+from agog.agents.plan import Limits, Plan
+from agog.envs.episodes import Scoreboard
+from agog.envs.task import Task
+from agog.plots import Series
+from agog.runs import RunFolder
+
+
+def puzzle(name: str, **kwargs: Any) -> Task:
+    return Task(f"agog.envs.puzzles:agog/{name}-v0", kwargs)
+
+
+@dataclass
+class Trained:
+    folder: Path
+    agent: Any
+    summary: dict[str, Any]
+    rows: list[Any]
+
+    def curve(self, name: str) -> Series:
+        """The mean return of the last 100 episodes, against steps."""
+        rows = [row for row in self.rows if row["return"] is not None]
+        return Series(name, [row["steps"] for row in rows], [row["return"] for row in rows])
+
+
+@contextmanager
+def training(
+    task: Task, agent: str, limits: Limits, seed: int, reward: str = "none", **settings: Any
+) -> Iterator[Trained]:
+    """Train, and keep the run's folder until the block ends."""
+    plan = Plan(task, limits, reward=reward, agent=agent, seed=seed, overrides=settings)
+    rows: list[Any] = []
+    with TemporaryDirectory() as scratch:
+        folder = RunFolder(Path(scratch, "run"))
+        summary = driver.train(plan, folder.path, lambda _, row: rows.append(row))
+        if summary["interrupted"]:
+            raise KeyboardInterrupt
+        stored = Plan.from_json(folder.read_settings())
+        yield Trained(folder.path, load_agent(stored, folder.load()), summary, rows)
+
+
+def trained(*args: Any, **settings: Any) -> Trained:
+    with training(*args, **settings) as run:
+        return run
+
+
+def returns(agent: Agent, task: Task, episodes: int, seed: int, blind: bool = False) -> np.ndarray:
+    """Play one fresh episode in each of many envs. A `blind` policy is told each reward is 0."""
+    policy: Policy = agent.policy(episodes, np.random.default_rng(seed))
+    totals, env_seed = np.full(episodes, np.nan), driver.derived_seed(seed, 3)
+    with closing(task.make_vector(episodes, env_seed)) as envs:
+        arena = Arena(envs, task.layouts(envs), Scoreboard(episodes, None, None), env_seed)
+        while np.isnan(totals).any():
+            arena.step(policy.decide(arena.obs, arena.reward * (not blind), arena.restarted))
+            arena.recorder.take()
+            for episode in arena.ended:
+                if np.isnan(totals[episode.env]):
+                    totals[episode.env] = episode.total
+    return totals
