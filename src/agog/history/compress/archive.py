@@ -1,0 +1,138 @@
+"""The compressed file: a magic line, the coded chunks, and an index of their shapes and sums."""
+
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import zstandard
+
+from agog import checkpoint
+from agog.errors import AgogError
+from agog.history import History, records
+from agog.history.compress.coder import Coder
+from agog.history.compress.columns import ChunkModel, form_of
+from agog.history.segments import Segment, read_segments, segment_path
+
+FORMAT = "compressed history", 1
+MAGIC = b"agog history\n"
+LENGTH_BYTES = 8  # the file ends with the length of its index
+
+
+def compress(run: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any]:
+    """Write every transition of a run, superseded ones too, to one file. Returns its figures."""
+    history, out = History(run, superseded=True), Path(out)
+    if history.problems:
+        raise AgogError(history.problems[0])
+    if out.exists() and not _is_archive(out):
+        raise AgogError(f"{out} exists, and is not a compressed history. Choose another --out")
+    segments = {
+        segment.number: {"header": np.frombuffer(segment.header(), np.uint8), "chunks": []}
+        for segment in read_segments(history.path)[0]
+    }
+    coder = Coder()
+    model, raw_bytes, checksum = ChunkModel(coder), 0, 0
+    with _in_place_of(out) as partial, partial.open("wb") as file:
+        file.write(MAGIC)
+        for chunk in history.chunks:
+            record = chunk.record()
+            facts = dict(record.facts)
+            columns = {name: record.read(name) for name in facts.pop("columns")}
+            arrays = {name: [a.dtype.str, a.shape, form_of(a)] for name, a in columns.items()}
+            entry = {"facts": facts, "arrays": arrays, "checksum": _checksum(columns)}
+            segments[chunk.segment.number]["chunks"].append(entry)  # type: ignore[attr-defined]
+            model.code(columns, {name: form for name, (*_, form) in arrays.items()})
+            raw_bytes += sum(values.nbytes for values in columns.values())
+            file.write(coded := coder.take())
+            checksum = zlib.crc32(coded, checksum)
+        file.write(coded := coder.take(last=True))
+        contents = {"segments": segments, "checksum": zlib.crc32(coded, checksum)}
+        index = zstandard.compress(checkpoint.dumps(*FORMAT, contents), 15)
+        file.write(index + len(index).to_bytes(LENGTH_BYTES))
+        file.flush()
+        os.fsync(file.fileno())
+    claimed_bits = coder.bits + 8 * (len(MAGIC) + len(coded) + len(index) + LENGTH_BYTES)
+    return {
+        "steps": len(history),
+        "claimed_bits": claimed_bits,
+        "bits_per_step": claimed_bits / max(1, len(history)),
+        "file_bytes": out.stat().st_size,
+        "raw_bytes": raw_bytes,
+        "out": str(out),
+    }
+
+
+def decompress(path: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any]:
+    """Restore a history into a new folder, or raise and leave nothing."""
+    path, out = Path(path), Path(out)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise AgogError(f"{out} is not an empty folder. Choose another --out")
+    coded, contents = _open(path)
+    model, steps = ChunkModel(Coder(coded)), 0
+    with _in_place_of(out) as partial:
+        partial.mkdir()
+        for number, stored in contents["segments"].items():
+            segment_file = segment_path(partial, int(number))
+            file = Segment.from_header(segment_file, stored["header"].tobytes()).create()
+            with file.file:
+                for chunk in stored["chunks"]:
+                    file.append(records.pack(chunk["facts"], _decoded(model, chunk, path)))
+                    steps += chunk["facts"]["steps"]
+                file.sync()
+    return {"steps": steps, "out": str(out)}
+
+
+def _is_archive(path: Path) -> bool:
+    if path.is_dir():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def _open(path: Path) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return the coded bytes and the index, once both have passed their checksums."""
+    if not _is_archive(path):
+        raise AgogError(f"{path} is not a compressed history: `agog compress` writes those")
+    data = np.asarray(np.memmap(path, np.uint8, "c"))
+    start = len(data) - LENGTH_BYTES - int.from_bytes(data[-LENGTH_BYTES:].tobytes())
+    try:
+        index = zstandard.decompress(data[max(start, 0) : -LENGTH_BYTES].data)
+    except (zstandard.ZstdError, MemoryError) as error:
+        raise AgogError(f"{path} is damaged or cut short") from error
+    contents = checkpoint.loads(*FORMAT, index, path)
+    if zlib.crc32(data[len(MAGIC) : start].data) != contents["checksum"]:
+        raise AgogError(f"{path} is damaged: its checksum is wrong")
+    return data[len(MAGIC) : start], contents
+
+
+def _decoded(model: ChunkModel, chunk: Mapping[str, Any], path: Path) -> dict[str, np.ndarray]:
+    arrays = chunk["arrays"].items()
+    columns = {name: np.zeros(shape, dtype) for name, (dtype, shape, _) in arrays}
+    try:
+        model.code(columns, {name: form for name, (*_, form) in arrays})
+        if _checksum(columns) != chunk["checksum"]:
+            raise ValueError("its checksum is wrong")
+    except ValueError as error:
+        raise AgogError(f"{path} did not decode to what was encoded ({error})") from error
+    return columns
+
+
+def _checksum(columns: Mapping[str, np.ndarray]) -> int:
+    total = 0
+    for values in columns.values():
+        total = zlib.crc32(values.reshape(-1).view(np.uint8).data, total)
+    return total
+
+
+@contextmanager
+def _in_place_of(path: Path) -> Iterator[Path]:
+    """Yield a path to fill, which then becomes `path`, whole or not at all."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as folder:
+        yield Path(folder, path.name)
+        Path(folder, path.name).replace(path)
