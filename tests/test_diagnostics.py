@@ -52,7 +52,7 @@ def diagnosis(reward=PayForMoving, weight=0.01, prizes=(1,) * 7, places=5000, **
         ("bonus drowning the task's reward", {"weight": 1.0}, {"weight": 1.0, "prizes": [99] * 7}),
         ("policy collapsed", {"actions": [0]}, {"actions": [0], "prizes": range(1, 8)}),
         ("no reward ever seen", {"prizes": [0] * 7}, {"prizes": [1] + [0] * 6}),
-        ("nothing left to learn", {"places": 9}, {"places": 9, "prizes": range(1, 8)}),
+        ("nothing left to learn", {"places": 9, "prizes": [1] * 51}, {"places": 9}),
     ],
 )
 def test_each_fault_is_found_alone(fault, faulty, sound):

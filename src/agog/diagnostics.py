@@ -12,6 +12,7 @@ from agog.steps import Steps
 
 HORIZON = 16_384  # "recent" figures fade over this many transitions
 MIN_STEPS = 8_000  # nothing is diagnosed sooner
+PATIENCE = 200_000  # steps without news or gain, before a task that pays is given up on
 SAMPLE = 256  # transitions whose observations are looked at in an update
 MAX_SEEN = 4096  # a world with more distinct observations never counts as seen through
 MIN_SURVEY = 1000  # transitions in a block that is searched for noise
@@ -161,7 +162,7 @@ def _thriving(figures: Mapping[str, Any]) -> bool:
     early = figures.get("early_return")
     if early is None:
         return False
-    return figures["episode_return"] - early > max(abs(early) / 4, figures["largest_reward"] / 10)
+    return figures["episode_return"] - early > max(abs(early) / 4, figures["largest_reward"] / 25)
 
 
 def _chasing_noise(figures: Mapping[str, Any]) -> str | None:
@@ -218,7 +219,9 @@ def _unrewarded(figures: Mapping[str, Any]) -> str | None:
 
 def _exhausted(figures: Mapping[str, Any]) -> str | None:
     steps, last = figures["transitions"], figures.get("last_novelty")
-    if last is None or steps - last < max(2 * last, 2 * MIN_STEPS):
+    # A small world is seen through long before a task that does pay has been learned.
+    patience = PATIENCE if figures["reward_events"] else 2 * MIN_STEPS
+    if last is None or steps - last < max(2 * last, patience):
         return None
     return (
         f"No new observation has been sampled since step {last:,} of {steps:,}, and the return "

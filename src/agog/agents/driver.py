@@ -160,7 +160,7 @@ class Run:
             engine = self._equip(folder)
             watchers = [watch] if watch else []
             watchers += [self._tensorboard(folder)] if plan.tensorboard else []
-            row: dict[str, Any] = {}
+            latest = {**self._progress(), **engine.diagnostics}
             origin = time.perf_counter() - self.seconds
             save_at = 0.0
             while not arena.stopping:
@@ -171,6 +171,7 @@ class Run:
                 row = {**self._progress(), **figures, **engine.diagnostics}
                 if engine.history is not None:
                     row["history_bytes"] = engine.history.bytes
+                latest |= row  # a rollout that is cut short lacks some figures
                 folder.log(row)
                 for watcher in watchers:
                     watcher(plan, row)
@@ -195,7 +196,7 @@ class Run:
             "history_bytes": engine.history and engine.history.bytes,
             "discoveries": len(engine.discoveries.found),
             "run": str(folder.path),
-            "diagnosis": diagnose(row or {**self._progress(), **engine.diagnostics}),
+            "diagnosis": diagnose(latest),
         }
 
     def _equip(self, folder: RunFolder) -> Curiosity:

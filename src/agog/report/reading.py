@@ -55,7 +55,7 @@ class Run:
             with self.attempt("The discoveries are unknown"):
                 self.discoveries = json.loads(self.folder.discoveries_path.read_bytes())
         self.rows = [{key: value for key, value in row.items() if _finite(value)} for row in rows]
-        self.last = self.rows[-1] if self.rows else {}
+        self.last = {key: value for row in self.rows[-2:] for key, value in row.items()}
         if not self.rows:
             self.missing.append("No figures have been logged, so there are no curves")
         self.diagnosis: dict[str, str] = {}

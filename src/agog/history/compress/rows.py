@@ -193,7 +193,7 @@ def _code_rows(
             for place in range(len(row)):
                 guess[place] = last[sources[kind[at], place]]
             likest = max(0, offers[1] if offers[1] >= 0 else offers[3])
-            others = last, memory[likest], memory[max(0, offers[5])]
+            others = memory[likest], memory[max(0, offers[5])]
             hints = given, keys[3], own[EPISODE], near, far, depth
             _code_bytes(s, data, stream, hints, guess, others, row)
             found = _remember(s, stream, memory, hashes, counts, row)
@@ -262,7 +262,7 @@ def _code_bytes(
     row: np.ndarray,
 ) -> None:
     given, situation, episode, near, far, depth = hints
-    last, likest, origin = others
+    likest, origin = others
     wide, tile = len(row) > NARROW, far if TILE // 4 <= far <= TILE else TILE
     so_far = np.int64(stream)
     misses = likest_misses = origin_misses = tiles = np.int64(0)
