@@ -133,7 +133,7 @@ class Curiosity(Stateful):
         self._pending_size = 0
         self._gives_tensors = False
         self.monitor = Monitor(self.grain, partial(survey_noise, *shapes))
-        self.discoveries = Discoveries(self.reward.bits)
+        self.discoveries = Discoveries(self.reward.bits, self.grain)
         self.history: HistoryWriter | None = None
         self.history_mark: tuple[int, int] | None = None
         if history is not None:
