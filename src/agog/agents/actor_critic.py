@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from agog.components import Components, Shape
 from agog.nets import Trunk, mlp
 
+# The pooled picture learns quickly; at full strength, young convolutions would drown it.
+IMAGE_GAIN = 0.1
+
 
 class ActorCritic(nn.Module):
     """Gives a softmax for each categorical part of the action and a Gaussian for each real part.
@@ -21,7 +24,7 @@ class ActorCritic(nn.Module):
 
     def __init__(self, inputs: Shape, actions: Shape, width: int, memory: bool) -> None:
         super().__init__()
-        self.trunk = Trunk(inputs, width)
+        self.trunk = Trunk(inputs, width, IMAGE_GAIN)
         self.gains = np.ones(inputs.width, np.float32)
         self.body = mlp(width, width)
         self.memory = nn.GRUCell(width, width) if memory else None

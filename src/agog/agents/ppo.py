@@ -12,7 +12,7 @@ from agog.agents.actor_critic import ActorCritic
 from agog.agents.arena import Arena
 from agog.agents.base import Agent, Policy, Setup
 from agog.agents.senses import Senses
-from agog.components import Components
+from agog.components import Components, Shape
 from agog.errors import AgogError
 from agog.grain import Grain
 from agog.nets import Adam, fast_precision, seeded
@@ -103,7 +103,8 @@ class PPO(Agent):
         if settings.memory and settings.rollout % SEQUENCE:
             raise AgogError(f"with memory, rollout must be a multiple of {SEQUENCE}")
         self.grain = Grain(setup.observations.shape, setup.actions.shape)
-        inputs = setup.observations.shape + self.new_senses(1).shape
+        seen = setup.observations.shape
+        inputs = seen.pooled() + self.new_senses(1).shape + Shape(images=seen.images)
         with seeded(self.rng):
             self.network = ActorCritic(inputs, setup.actions.shape, settings.width, settings.memory)
         self.network.to(setup.device)
@@ -197,9 +198,9 @@ class PPO(Agent):
 
         They are never cut off, since the task may need them.
         """
-        shape = self.setup.observations.shape
+        shape = self.setup.observations.shape.pooled()
         seen = np.r_[: len(shape.sizes), first_real : first_real + shape.reals]
-        kept = self.grain.kept[: shape.width]
+        kept = self.grain.kept
         wanted = np.where(kept, 1, max(np.count_nonzero(~kept), 1) ** -0.5)
         self.network.gains[seen] += FADE_RATE * (wanted - self.network.gains[seen])
 

@@ -42,7 +42,8 @@ class Senses:
         )
 
     def read(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
-        """Return `obs` with components of `shape` beside it. Set `action` before the next call."""
+        """Return `obs` pooled, its images, and components of `shape`. Then set `action`."""
+        images, obs = obs.images, obs.pooled()
         newest = self.action.categories + 1, self.action.reals, reward
         pasts: list[np.ndarray] = [self.choices, self.amounts, self.rewards]
         for past, value in zip(pasts, newest, strict=True):
@@ -56,4 +57,5 @@ class Senses:
             self.recall.walk(self.keys, self.action[None], keys, ~first, first, first)
             self.keys = keys
             reals.append(self.recall.features())
-        return obs.beside(Components(self.choices.reshape(len(obs), -1), np.concatenate(reals, 1)))
+        choices = self.choices.reshape(len(obs), -1)
+        return obs.beside(Components(choices, np.concatenate(reals, 1), images))

@@ -1,10 +1,22 @@
 """Small worlds that each probe one thing, registered under `agog/`."""
 
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
+
+TILE = 8  # pixels
+# Unseen, empty, wall, key, goal, and the door when open, closed and locked.
+DOOR_KEY_CODES = [
+    (0, 0, 0),
+    (1, 0, 0),
+    (2, 5, 0),
+    (5, 4, 0),
+    (8, 1, 0),
+    *((4, 4, n) for n in range(3)),
+]
 
 
 class DeepSea(gym.Env):
@@ -39,13 +51,40 @@ class DeepSea(gym.Env):
         return view
 
 
+class PixelView(gym.ObservationWrapper):
+    """MiniGrid's own RGB view, put together from tiles that are drawn once."""
+
+    def __init__(self, env: gym.Env) -> None:
+        super().__init__(env)
+        self.observation_space = spaces.Box(0, 255, (7 * TILE, 7 * TILE, 3), np.uint8)
+
+    def observation(self, observation: Any) -> np.ndarray:
+        tiles, agent_tiles = _tiles()
+        codes = observation["image"].T
+        view = tiles[*codes]
+        view[6, 3] = agent_tiles[*codes[:, 6, 3]]
+        return view.swapaxes(1, 2).reshape(7 * TILE, 7 * TILE, 3)
+
+
+@cache
+def _tiles() -> np.ndarray:
+    """[without or with the agent, object, colour, state, y, x, channel], for DoorKey's objects."""
+    from minigrid.core.grid import Grid
+    from minigrid.core.world_object import WorldObj
+
+    tiles = np.zeros((2, 9, 6, 3, TILE, TILE, 3), np.uint8)
+    for code in DOOR_KEY_CODES:
+        for agent, direction in enumerate((None, 3)):
+            seen = code[0] != 0
+            tiles[agent, *code] = Grid.render_tile(WorldObj.decode(*code), direction, seen, TILE)
+    return tiles
+
+
 def pixel_door_key(**kwargs: Any) -> gym.Env:
     """MiniGrid's DoorKey-8x8, seen only as the agent's 56×56 colour view."""
-    from minigrid.wrappers import ImgObsWrapper, RGBImgPartialObsWrapper
+    from minigrid.envs import DoorKeyEnv
 
-    return ImgObsWrapper(
-        RGBImgPartialObsWrapper(gym.make("MiniGrid-DoorKey-8x8-v0", **kwargs).unwrapped)
-    )
+    return PixelView(DoorKeyEnv(size=8, **kwargs))
 
 
 gym.register("agog/DeepSea-v0", f"{__name__}:DeepSea")

@@ -16,8 +16,9 @@ from agog.stats import RunningMoments
 class Trunk(nn.Module):
     """Maps a flat batch of components to [batch, width], before any activation."""
 
-    def __init__(self, shape: Shape, width: int) -> None:
+    def __init__(self, shape: Shape, width: int, image_gain: float = 1.0) -> None:
         super().__init__()
+        self.image_gain = image_gain
         self.categories = CategorySum(shape.sizes, width) if shape.sizes else None
         self.reals = Linear(shape.reals, width, bias=False) if shape.reals else None
         self.images = nn.ModuleList(Convolutions(image, width) for image in shape.images)
@@ -40,7 +41,8 @@ class Trunk(nn.Module):
             reals = self.moments.standardise(batch.reals) * gains[split:]
             total = self.reals.added_to(total, torch.as_tensor(reals, device=total.device))
         for network, image in zip(self.images, batch.images, strict=True):
-            total = total + network(torch.as_tensor(image, device=total.device))
+            seen = network(torch.as_tensor(image, device=total.device))
+            total = total.add(seen, alpha=self.image_gain)
         return total
 
     def get_extra_state(self) -> dict[str, Any]:
@@ -68,7 +70,8 @@ class Convolutions(nn.Sequential):
         super().__init__(*layers, nn.Flatten(), nn.Linear(channels * height * breadth, width))
 
     def forward(self, images: Tensor) -> Tensor:
-        return super().forward(images.contiguous(memory_format=torch.channels_last) / 255)
+        kind = torch.bfloat16 if images.is_cpu and torch.is_autocast_enabled("cpu") else torch.float
+        return super().forward(images.to(kind, memory_format=torch.channels_last).div_(255))
 
 
 def mlp(*widths: int, norm: bool = True) -> nn.Sequential:
