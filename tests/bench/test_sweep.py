@@ -126,6 +126,7 @@ def test_the_first_format_still_opens(cli, tmp_path):
         (["quick", "--task", "CartPole-v1+statik"], "Did you mean: static"),
         (["quick", "--task", "CartPole-v1@lots"], "ID[+noise][@steps]"),
         (["quick", "--seeds", "3-1"], "--seeds"),
+        (["quick", "--until-success", "90"], "until_success must be"),
         (["quick", "--summary"], "no finished run"),
         (["rivals", "--task", "CartPole-v1"], "--rlexplore-python"),
         (["throughput", "--task", "pixel"], "Did you mean: pixels"),

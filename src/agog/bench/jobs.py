@@ -23,7 +23,7 @@ from agog.settings import configure, resolve
 
 CURVE_POINTS = 100
 WARM_UP_STEPS = 10_000
-PLAN_FIELDS = ("agent", "backend", "device", "threads")
+PLAN_FIELDS = ("agent", "backend", "device", "history", "threads")
 
 Result = dict[str, Any]
 

@@ -45,7 +45,7 @@ class Load(NamedTuple):
 _VECTORS = spaces.Box(-np.inf, np.inf, (64,))
 LOADS = {
     "vectors": Load(_VECTORS, envs=16, rows=128, blocks=12, timed=5),
-    "pixels": Load(spaces.Box(0, 255, (4, 84, 84), np.uint8), envs=16, rows=32, blocks=4, timed=3),
+    "pixels": Load(spaces.Box(0, 255, (4, 84, 84), np.uint8), envs=16, rows=32, blocks=3, timed=2),
     "endless": Load(_VECTORS, envs=1, rows=2000, blocks=50, timed=5, end_rate=0),
 }
 

@@ -53,13 +53,16 @@ def local(count: int, runs: Path, pinned: bool = False) -> Iterator[Submit]:
 def _start_worker(lifeline: Connection, started: Any) -> None:
     def end_with_the_sweep() -> None:
         wait([lifeline])  # closed when the sweep ends, however it ends
+        if os.name == "posix":
+            os.killpg(os.getpid(), signal.SIGKILL)  # with any rival that it started
         os._exit(0)
 
     if started is not None and hasattr(os, "sched_setaffinity"):
         with started.get_lock():
             os.sched_setaffinity(0, [cores()[started.value % len(cores())]])
             started.value += 1
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        os.setpgrp()
     threading.Thread(target=end_with_the_sweep, daemon=True).start()
 
 

@@ -1,7 +1,8 @@
 """Forward passes that return their own backward pass, for networks without LayerNorm.
 
 At these sizes autograd and autocast take as long as the arithmetic. Each backward pass takes the
-gradient of the output, adds to the parameters' gradients, and returns that of the input.
+gradient of the output, sets the parameters' gradients, and returns that of the input.
+So a network may be run only once for each step of its optimiser.
 """
 
 from collections.abc import Callable
@@ -25,7 +26,7 @@ def embed(embedding: Embedding, batch: Components) -> Pass:
         reals = torch.from_numpy(trunk.moments.standardise(batch.reals)).to(device, kind)
         first = _linear(trunk.reals.weight, trunk.bias, reals, onwards=False)
     else:
-        with torch.enable_grad(), fast_precision(device):
+        with torch.enable_grad(), fast_precision(device):  # autograd adds to the gradients
             hidden = trunk(batch).to(kind)
         first = hidden.detach().clone(), hidden.backward
     return _second_layer(first, embedding.head[-1])
@@ -47,8 +48,8 @@ def _linear(weight: Any, bias: Any, inputs: Tensor, onwards: bool = True) -> Pas
     matrix = weight.to(inputs.dtype)
 
     def back(gradient: Tensor) -> Tensor | None:
-        weight.grad.add_(gradient.T @ inputs)
-        bias.grad.add_(gradient.sum(0))
+        weight.grad.copy_(gradient.T @ inputs)
+        bias.grad.copy_(gradient.sum(0))
         return gradient @ matrix if onwards else None
 
     return nn.functional.linear(inputs, matrix, bias.to(inputs.dtype)), back

@@ -15,6 +15,7 @@ from agog.nets.linear import Linear
 from agog.steps import Steps
 
 HIDDEN = 256
+SAMPLE = 256  # rows of each block go into the statistics of the reals
 CHUNK, IMAGE_CHUNK = 512, 32  # rows at a time, so that the activations stay in the cache
 
 
@@ -24,13 +25,14 @@ class Embedding(nn.Module):
     def __init__(self, shape: Shape, width: int, norm: bool = False) -> None:
         super().__init__()
         self.trunk, self.head = Trunk(shape, HIDDEN), _after_hidden(width, norm)
+        self.width = width
         layers: Any = zip(self.trunk.images, shape.images, strict=True)
         self.pixels = [WhitenedConvolutions(*pair) for pair in layers]
         self.trunk.images = nn.ModuleList(self.pixels)
 
     def adapt(self, batch: Components, *twins: "Embedding") -> None:
         """Update the statistics that standardise the input, here and in `twins` of this shape."""
-        self.trunk.adapt(batch)
+        self.trunk.moments.update(batch.reals[:: len(batch) // SAMPLE | 1])
         for network in (self, *twins):
             network.trunk.moments = self.trunk.moments
             for whitening, images in zip(network.pixels, batch.images, strict=True):
@@ -44,14 +46,13 @@ class Embedding(nn.Module):
         """Return float32 codes, [..., width], for a batch with any leading axes."""
         flat, device = batch.flat(), self.trunk.bias.device
         size = IMAGE_CHUNK if batch.images else CHUNK
-        chunks = []
-        for start in range(0, max(len(flat), 1), size):
+        codes = torch.empty(len(flat), self.width, device=device)
+        for start in range(0, len(flat), size):
             # Only convolutions run in bfloat16, which would blur small steps between reals.
             with fast_precision(device) if batch.images else nullcontext():
                 hidden = self.trunk(flat[start : start + size])
-            chunks.append(self.head(hidden))
-        codes = torch.cat(chunks)
-        return codes.view(*batch.categories.shape[:-1], codes.shape[-1])
+            codes[start : start + size] = self.head(hidden)
+        return codes.view(*batch.categories.shape[:-1], self.width)
 
     def encode_both(self, steps: Steps) -> tuple[Tensor, Tensor]:
         """Return the codes of `obs` and `next_obs`, encoding a step's end once for both."""

@@ -1,5 +1,6 @@
-"""The settings of the rivals that train with Stable-Baselines3. docs/bench.md tells how they were
-chosen. Unlike agog, each rival has its own for each kind of task.
+"""The settings of the rivals that train with Stable-Baselines3.
+
+Unlike agog, each has its own for each kind of task. docs/bench.md tells how they were chosen.
 """
 
 from typing import Any
@@ -27,6 +28,7 @@ _OTHER = _GRID | {
     "normalize": True,
     "bonus": "RND",
 }
+_TUNED_E3B = {"beta": 0.003, "learning_rate": 2e-3}
 _RIVALS: dict[str, dict[str, Any]] = {
     "sb3": {"bonus": None},
     "rlexplore": {"repaired": False, "beta": 1.0},
@@ -37,4 +39,6 @@ NAMES = (*_GRID, "repaired")
 
 
 def of(rival: str, env: str) -> dict[str, Any]:
-    return (_GRID if env.startswith("MiniGrid-") else _OTHER) | _RIVALS[rival]
+    if not env.startswith("MiniGrid-"):
+        return _OTHER | _RIVALS[rival]
+    return _GRID | _RIVALS[rival] | (_TUNED_E3B if rival == "rlexplore-repaired" else {})

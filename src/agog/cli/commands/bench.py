@@ -33,6 +33,9 @@ def command(
     seeds: Annotated[str | None, Option(help="Which seeds, such as 0-4 or 1,5,9.")] = None,
     steps: Annotated[int | None, Option(help="Stop each run here, unless its task says @.")] = None,
     minutes: Annotated[float | None, Option(help="Stop each run after this long.")] = None,
+    until_success: Annotated[
+        float | None, Option(help="The rate of success that solves a task; 0 takes all the steps.")
+    ] = None,
     success: Success = None,
     overrides: Annotated[
         Texts, Option("--set", help="Override a setting in every run: name=value. Repeatable.")
@@ -58,7 +61,9 @@ def command(
         if suite == "throughput":
             from agog.bench import throughput
 
-            if any((seeds, steps, minutes, success, overrides, workers, ray, summary)):
+            if any(
+                (seeds, steps, minutes, until_success, success, overrides, workers, ray, summary)
+            ):
                 raise AgogError("throughput takes only --task, --reward and --rlexplore-python")
             names = rewards or [*throughput.MODULES, "wonder"]
             rows = throughput.measure(tasks or list(throughput.LOADS), names, rlexplore_python)
@@ -71,8 +76,11 @@ def command(
             from agog.bench.sweep import Sweep
             from agog.bench.workers import cores
 
+            rules: dict[str, Any] = {} if success is None else {"success": success}
+            if until_success is not None:
+                rules["until_success"] = until_success or None
             sweep = Sweep(
-                _changed(SUITES[suite], tasks, rewards, seeds, steps, success, overrides),
+                _changed(SUITES[suite], tasks, rewards, seeds, steps, rules, overrides),
                 BenchFolder(out),
                 minutes,
                 checked("episodes", episodes, int),
@@ -104,7 +112,7 @@ def _changed(
     rewards: Texts,
     seeds: str | None,
     steps: int | None,
-    success: str | None,
+    rules: dict[str, Any],
     overrides: Texts,
 ) -> Any:
     from agog.bench.suites import Contender
@@ -112,8 +120,7 @@ def _changed(
     trials = []
     for text in tasks or [trial.name for trial in suite.trials]:
         limit = "" if steps is None or "@" in text else f"@{checked('steps', steps, int, low=1)}"
-        trial = suite.trial(text + limit)
-        trials.append(replace(trial, success=success or trial.success))
+        trials.append(replace(suite.trial(text + limit), **rules))
     named = [text.split(",") for text in rewards or ()]
     contenders = [Contender(name, _set(settings) or {}) for name, *settings in named]
     everywhere = _set(overrides) or {}

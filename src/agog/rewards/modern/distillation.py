@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-from torch import Tensor, nn
+import torch
 
 from agog.components import Components
+from agog.encoders import by_hand
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
@@ -35,15 +36,18 @@ class RND(Reward):
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
         return self.error(steps.next_obs)
 
+    @torch.no_grad()
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         seen = real(steps).next_obs
         self.predictor.adapt(seen, self.target)
-
-        def loss(rows: np.ndarray) -> Tensor:
+        for rows in self.fitter.minibatches(len(seen)):
             batch = seen[rows]
-            return nn.functional.mse_loss(self.predictor(batch), self.target(batch))
-
-        return {"distillation_loss": self.fitter.fit(len(seen), loss)}
+            guess, back = by_hand.embed(self.predictor, batch)
+            gap = guess.sub_(by_hand.embed(self.target, batch)[0])
+            self.fitter.optimiser.gradient.zero_()
+            back(gap * (2 / gap.numel()))
+            self.fitter.optimiser.step()
+        return {"distillation_loss": gap.float().square().mean().item()}
 
 
 class NovelD(Episodic, RND):

@@ -36,23 +36,39 @@ def _leverage(
     updates the inverse, which takes twice the work and can round its way to a negative bonus.
     """
     width = np.uint64(codes.shape[2])  # unsigned indices let the loops be vectorised
-    pay, rest = np.zeros(valid.shape), np.empty(width, np.float32)
+    pay = np.zeros(valid.shape)
+    one, two = np.empty(width, np.float32), np.empty(width, np.float32)
     for env in range(valid.shape[1]):
         upper, diagonal = factors[env], factors[env, -1]
-        for time in np.flatnonzero(valid[:, env]):
+        times, done = np.flatnonzero(valid[:, env]), 0
+        while done < len(times):
+            # A sweep takes in two steps of an episode. A second code of zeros changes nothing.
+            time, later = times[done], times[min(done + 1, len(times) - 1)]
+            paired = later > time and not first[later, env]
             if first[time, env]:
                 upper[:], diagonal[:] = 0, ridge
             for at in range(width):
-                rest[at] = codes[time, env, at]
-            growth = 1.0
+                one[at], two[at] = codes[time, env, at], codes[later, env, at] * np.float32(paired)
+            growth_one = growth_two = 1.0
             for row in range(width):
-                part, rest[row] = rest[row], 0
-                grown = diagonal[row] * growth + part * part
-                growth, diagonal[row] = grown / diagonal[row], grown / growth
-                share = np.float32(part / grown)
+                a, b, one[row], two[row] = one[row], two[row], 0, 0
+                growth_one, entry, share_one = _pivot(growth_one, diagonal[row], a)
+                growth_two, diagonal[row], share_two = _pivot(growth_two, entry, b)
                 for at in range(row & ~np.uint64(15), width):  # whole vectors; the extras are 0
-                    left = rest[at] - part * upper[row, at]
-                    rest[at] = left
-                    upper[row, at] += share * left
-            pay[time, env] = growth - 1
+                    rest_one = one[at] - a * upper[row, at]
+                    value = upper[row, at] + share_one * rest_one
+                    rest_two = two[at] - b * value
+                    one[at], two[at] = rest_one, rest_two
+                    upper[row, at] = value + share_two * rest_two
+            pay[time, env] = growth_one - 1
+            if paired:
+                pay[later, env] = growth_two - 1
+            done += 1 + paired
     return pay
+
+
+@njit(inline="always")
+def _pivot(growth: float, entry: float, part: float) -> tuple[float, float, np.float32]:
+    """Return the determinant's growth so far, D's new entry, and the step of U's row."""
+    grown = entry * growth + part * part
+    return grown / entry, grown / growth, np.float32(part / grown)
