@@ -167,7 +167,7 @@ def _thriving(figures: Mapping[str, Any]) -> bool:
 
 def _chasing_noise(figures: Mapping[str, Any]) -> str | None:
     share, steps = figures.get("noise_pay", 0), figures.get("noise_steps", 0)
-    if share >= max(0.4, 0.8 * steps):
+    if share >= max(0.4, 0.8 * steps) or share > max(0.2, steps):
         evidence = (
             f"{share:.0%} of recent pay went to steps in which only noise changed "
             f"({steps:.0%} of the steps)."
@@ -191,13 +191,13 @@ def _drowning(figures: Mapping[str, Any]) -> str | None:
 
 
 def _collapsed(figures: Mapping[str, Any]) -> str | None:
-    if figures["action_spread"] < 0.05:
+    if figures["action_spread"] < 0.1:
         evidence = (
             f"One action makes up {figures['top_action_share']:.0%} of recent steps"
             if "top_action_share" in figures
             else f"The actions vary {figures['action_spread']:.1%} as much as they once did"
         )
-    elif "action_deviation" not in figures and figures.get("entropy", 1) < 0.02:
+    elif "action_deviation" not in figures and figures.get("entropy", 1) < 0.1:
         evidence = f"The policy's entropy is {figures['entropy']:.2g} nats"
     else:
         return None

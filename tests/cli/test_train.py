@@ -111,10 +111,10 @@ def test_used_folders_are_never_overwritten(cli, tmp_path):
     train(cli, "toys:Lock-v0", "--steps", 1, "--out", "a")
     (tmp_path / "b").mkdir()
     (tmp_path / "b" / "notes").write_text("mine")
-    before = {path: path.read_bytes() for path in tmp_path.glob("*/*")}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     assert "already holds a run" in cli("train", "toys:Lock-v0", "--out", "a")[2]
     assert "not an empty folder" in cli("train", "toys:Lock-v0", "--out", "b")[2]
-    assert {path: path.read_bytes() for path in tmp_path.glob("*/*")} == before
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
 def test_damaged_and_mismatched_checkpoints_are_refused(cli, tmp_path):

@@ -14,6 +14,7 @@ from agog.spaces import MINIGRID_CODES, Layout, Part
 SIDE = 112  # pixels
 GAP = 4
 TILE = 16
+STRIP = 12  # rows in the picture of a list
 MAX_VALUES = 16  # written out for each part
 MAX_PNG_BYTES = 800_000  # a larger picture is sent as JPEG
 DARK, LIGHT = np.array([[22, 27, 36], [150, 205, 255]])
@@ -21,8 +22,12 @@ GRID_COLOURS = ("e5484d", "30b46c", "3e8bff", "a86ee8", "f2cc2e", "8b919c")  # i
 
 
 def is_drawn(part: Part) -> bool:
-    """Images and grids are. A list of numbers is not."""
-    return part.kind == "image" or sum(length > 1 for length in part.shape) >= 2
+    """Images, grids and long lists of categories are. Other lists are not."""
+    return is_grid(part) or (part.kind == "categories" and len(part.low) > MAX_VALUES)
+
+
+def is_grid(part: Part) -> bool:
+    return sum(length > 1 for length in part.shape) >= 2
 
 
 def draw(layout: Layout, batch: Any, count: int) -> np.ndarray | None:
@@ -62,6 +67,9 @@ def plane(part: Part, values: np.ndarray) -> np.ndarray:
     """Flatten a batch of a part's arrays to [batch, rows, columns], as `draw` lays them out."""
     if _is_minigrid(part):
         return _cells(values).mean(-1)
+    if not is_grid(part):
+        padded = np.pad(values.reshape(len(values), -1), [(0, 0), (0, -len(part.low) % STRIP)])
+        return padded.reshape(len(values), -1, STRIP).swapaxes(1, 2)
     values = values.reshape(len(values), *(n for n in values.shape[1:] if n > 1))
     while values.ndim > 3:
         values = values.mean(1 + int(np.argmin(values.shape[1:])))

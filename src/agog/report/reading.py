@@ -16,6 +16,7 @@ from agog.runs import RunFolder
 from agog.spaces import Layout
 
 T = TypeVar("T")
+MIN_EPISODES = 20
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
@@ -87,7 +88,10 @@ class Run:
 
     def curve(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have both figures, as two arrays."""
-        pairs = np.array([(row[x], row[y]) for row in self.rows if x in row and y in row], float)
+        rows = [row for row in self.rows if x in row and y in row]
+        if y in ("success", "return"):  # the first episodes to end are the lucky ones
+            rows = [row for row in rows if row.get("episodes", np.inf) >= MIN_EPISODES] or rows
+        pairs = np.array([(row[x], row[y]) for row in rows], float)
         return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]
 
     def noise_mask(self) -> tuple[Layout, np.ndarray] | None:
@@ -105,7 +109,8 @@ class Run:
     def recipe(self) -> dict[str, Any]:
         """What runs must share to count as seeds of one experiment."""
         if "task" not in self.settings:
-            return {"run": self.name, **self.settings}
+            known = self.settings.get("reward")
+            return {"run": self.name} | ({"reward": known} if known else {})
         chosen = {key: self.settings.get(key) for key in ("reward", "agent", "success")}
         recipe = {**chosen, **self.settings["task"], **self.settings.get("overrides", {})}
         return {key: value for key, value in recipe.items() if value not in (None, {})}

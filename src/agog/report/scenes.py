@@ -78,7 +78,7 @@ def noise(layout: Layout, kept: np.ndarray) -> list[dict[str, Any]]:
     for part, mask in pictures.by_part(layout, ~kept):
         entry = {"name": part.name or "observation", "noisy": int(mask.sum()), "size": mask.size}
         if 0 < mask.sum() < mask.size:
-            if pictures.is_drawn(part):
+            if pictures.is_grid(part):
                 shares = (
                     mask.mean(0) if part.kind == "image" else pictures.plane(part, mask[None])[0]
                 )
