@@ -210,7 +210,8 @@ def test_a_constant_feature_that_wakes_gives_a_bounded_bonus():
     for block in blocks[:6]:
         block.obs[:], block.next_obs[:] = 1e9, 1e9
     bonus = run(engine(weight=1), blocks)
-    assert 0 < np.abs(bonus[48:]).max() <= 10
+    alive = ~np.concatenate([block.terminated for block in blocks])
+    assert 0 < np.abs(bonus * alive)[48:].max() <= 10
 
 
 def test_memory_is_bounded_in_an_episode_that_never_ends(tmp_path):

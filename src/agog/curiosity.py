@@ -319,7 +319,7 @@ class Curiosity(Stateful):
     def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions | Steps) -> Any:
         weight = self.current_weight
         if self.normalize:
-            pay = self.scale.normalise(pay) * block.valid
+            pay = self.scale.normalise(pay, block)
         bonus = (pay * weight).astype("f") if weight else np.zeros(pay.shape, "f")
         for given in (steps.reward, steps.obs):
             if isinstance(given, torch.Tensor):

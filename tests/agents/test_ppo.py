@@ -8,6 +8,7 @@ from agog.agents.evaluation import evaluate
 from agog.agents.plan import Limits, Plan
 from agog.agents.ppo import advantages
 from agog.envs.task import Task
+from agog.rewards import scale
 
 
 def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
@@ -65,3 +66,9 @@ def test_a_policy_that_sees_rewards_asks_for_them(tmp_path):
     assert policy(0) in range(3) and policy(0, 1.0) in range(3)
     with pytest.raises(agog.AgogError, match=r"policy\(obs, reward\)"):
         policy(0)
+
+
+@pytest.mark.parametrize(("horizon", "low", "high"), [(scale.HORIZON, 0.5, 1), (0, 0, 0.1)])
+def test_the_agent_learns_to_die_only_if_dying_is_free(tmp_path, monkeypatch, horizon, low, high):
+    monkeypatch.setattr(scale, "HORIZON", horizon)
+    assert low <= train(Plan(Task("agog/Brink-v0"), Limits(60_000)), tmp_path)["success"] <= high

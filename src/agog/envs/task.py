@@ -1,7 +1,9 @@
 """A task by name, and the environments that are made from it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -73,6 +75,7 @@ class Task:
             used = {part.path[0] for part in Layout.of_observations(space, self.keys).parts}
             env = gym.wrappers.FilterObservation(env, [key for key in space if key in used])
         elif is_minigrid(space):
+            _note_mission_left_out(self.env)
             env = gym.wrappers.FilterObservation(env, [key for key in space if key != "mission"])
         return env if self.noise is None else NoisyEnv(env, self.noise)
 
@@ -102,3 +105,8 @@ class Task:
         if keys is not None and isinstance(space, gym.spaces.Dict) and self.noise is not None:
             keys = [*keys, *{"noise"} & set(space)]
         return Layout.of_observations(space, keys), Layout.of_actions(envs.single_action_space)
+
+
+@cache
+def _note_mission_left_out(env: str) -> None:
+    logging.getLogger("agog").warning("agog leaves out the 'mission' text of %s", env)

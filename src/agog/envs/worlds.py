@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+MOVES = np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 TILE = 8  # pixels
 # Unseen, empty, wall, key, goal, and the door when open, closed and locked.
 DOOR_KEY_CODES = [
@@ -51,6 +52,49 @@ class DeepSea(gym.Env):
         return view
 
 
+class Brink(gym.Env):
+    """A small room with lava along one wall, and no reward. Success is to stay alive.
+
+    Each episode repaints the floor, so there is always something to see, and soon nothing more.
+    """
+
+    action_space = spaces.Discrete(4)
+    observation_space = spaces.MultiDiscrete([6, 5, 8])
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        self.floor, self.place = self.np_random.integers(8, size=(6, 5)), np.array([0, 2])
+        return self._view(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        self.place = np.clip(self.place + MOVES[action], 0, (5, 4))
+        burnt = bool(self.place[0] == 5)
+        return self._view(), 0.0, burnt, False, {"is_success": not burnt}
+
+    def _view(self) -> np.ndarray:
+        return np.append(self.place, self.floor[*self.place])
+
+
+class Temptation(gym.Env):
+    """A goal five steps to the west, on a plain that is new in every direction and episode."""
+
+    action_space = spaces.Discrete(4)
+    observation_space = spaces.Box(-np.inf, np.inf, (6,))
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        self.waves, self.place = self.np_random.normal(0, 0.3, (4, 2)), np.zeros(2)
+        return self._view(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        self.place += MOVES[action]
+        arrived = self.place.tolist() == [-5, 0]
+        return self._view(), float(arrived), arrived, False, {}
+
+    def _view(self) -> np.ndarray:
+        return np.append(self.place, np.sin(self.waves @ self.place)).astype(np.float32)
+
+
 class PixelView(gym.ObservationWrapper):
     """MiniGrid's own RGB view, put together from tiles that are drawn once."""
 
@@ -89,3 +133,5 @@ def pixel_door_key(**kwargs: Any) -> gym.Env:
 
 gym.register("agog/DeepSea-v0", f"{__name__}:DeepSea")
 gym.register("agog/PixelDoorKey-v0", f"{__name__}:pixel_door_key")
+gym.register("agog/Brink-v0", f"{__name__}:Brink", max_episode_steps=200)
+gym.register("agog/Temptation-v0", f"{__name__}:Temptation", max_episode_steps=200)

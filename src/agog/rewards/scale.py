@@ -8,6 +8,7 @@ from agog.steps import Steps
 
 HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
+HORIZON = 100  # steps, as with a discount of 0.99
 EFFORT_FACTOR = 20
 WIN_EVIDENCE = 32  # episodes
 SHARE = 0.01  # of what the task has at stake
@@ -20,16 +21,26 @@ class Scale(Stateful):
         least: Pay smaller than this is not blown up again, so a bonus can end.
     """
 
-    saved = ("count", "pay_mean", "pay_power", "cost", "prize", "wins", "ends")
+    saved = ("count", "pay_mean", "pay_power", "cost", "prize", "wins", "ends", "oldest")
 
     def __init__(self, least: float) -> None:
-        self.least, self.count = least, 0
+        self.least, self.count, self.oldest = least, 0, 0
         self.pay_mean = self.pay_power = self.cost = self.prize = self.wins = self.ends = 0.0
 
-    def normalise(self, pay: np.ndarray) -> np.ndarray:
-        """Centre the pay, so that it gives no reason to shun a goal, and bring it to size 1."""
-        size = max(self.pay_power**0.5, self.least) if self.count else 1.0
-        return np.minimum(np.maximum((pay - self.pay_mean) / (size or 1.0), -LIMIT), LIMIT)
+    def normalise(self, pay: np.ndarray, steps: Steps) -> np.ndarray:
+        """Centre the pay, so that it gives no reason to shun a goal, and bring it to size 1.
+
+        Centring fines each dull step, and dying would escape those fines. So until the task's own
+        reward gives a reason to live, a lost episode is fined for each step it could have lived.
+        """
+        size = (max(self.pay_power**0.5, self.least) if self.count else 1.0) or 1.0
+        bonus = np.minimum(np.maximum((pay - self.pay_mean) / size, -LIMIT), LIMIT)
+        if not self.prize and steps.terminated.any():
+            unlived = np.clip(self.oldest - steps.age, 0, HORIZON)
+            lost = steps.terminated & ~self._won(steps)
+            fine = unlived * self.pay_power**0.5 / size
+            bonus = np.where(lost & (unlived > 0), np.minimum(bonus, 0) - fine, bonus)
+        return bonus * steps.valid
 
     @property
     def weight(self) -> float:
@@ -49,11 +60,14 @@ class Scale(Stateful):
         self.cost += rate * (_running_cost(rewards, steps.action.reals[steps.valid]) - self.cost)
         if (best := float(rewards.max())) > 0:  # one freak reward gives way to the next ones
             self.prize = max(best, (best * self.prize) ** 0.5)
-        # An episode is won if it ends on a reward, or puts an end to a running cost.
-        won = steps.terminated & (steps.reward > -1.001 * self.cost)
+        self.oldest = max(self.oldest, int(steps.age.max()))
         kept = 0.5 ** (steps.done.sum() / WIN_EVIDENCE)
-        self.wins = float(kept * self.wins + won.sum())
+        self.wins = float(kept * self.wins + self._won(steps).sum())
         self.ends = float(kept * self.ends + steps.done.sum())
+
+    def _won(self, steps: Steps) -> np.ndarray:
+        """An episode is won if it ends on a reward, or puts an end to a running cost."""
+        return steps.terminated & (steps.reward > -1.001 * self.cost)
 
 
 def _running_cost(rewards: np.ndarray, amounts: np.ndarray) -> float:

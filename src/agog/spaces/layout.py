@@ -1,0 +1,182 @@
+"""Where each component of a space lies: from batches to components, and back."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from agog.components import Components, Shape
+from agog.errors import AgogError
+from agog.spaces.parts import (
+    Part,
+    Path,
+    as_image,
+    as_minigrid_view,
+    is_image,
+    is_minigrid,
+    is_minigrid_view,
+    leaves_of,
+    part_of,
+    selected,
+)
+from agog.spaces.values import as_bytes, as_codes, check_finite, label_of, numbers, side_by_side
+
+MAX_CATEGORIES = 1_000_000  # summed over a space's components
+WIDE = 128  # reals
+
+
+class Layout:
+    """Where each component of a space lies, and of what kind it is."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self.parts = tuple(parts)
+        ranges = [part.high - part.low + 1 for part in self._of("categories")]
+        if sum(sizes.sum(dtype=float) for sizes in ranges) > MAX_CATEGORIES:
+            raise AgogError(f"the space has more than {MAX_CATEGORIES:,} categories in all")
+        # Wide observations are costly to copy. Narrowing float64 must wait until it is centred.
+        narrow = all(np.can_cast(part.dtype, np.float32) for part in self._of("reals"))
+        wide = sum(len(part.low) for part in self._of("reals")) > WIDE
+        self.real_type = np.float32 if narrow and wide else np.float64
+        self.shape = Shape(
+            tuple(int(size) for sizes in ranges for size in sizes),
+            sum(prod(part.shape) for part in self._of("reals")),
+            tuple(part.planes(np.empty(part.shape, bool)).shape for part in self._of("image")),
+        )
+
+    @classmethod
+    def of_observations(
+        cls,
+        space: spaces.Space,
+        keys: Sequence[str] | None = None,
+        channels: str | None = None,
+        newest_frame: bool = False,
+    ) -> "Layout":
+        """Lay out one env's observation space.
+
+        Args:
+            space: The space.
+            keys: The parts of a Dict or Tuple to use, as dotted names. By default, all.
+            channels: "first" or "last". By default an image's smaller end holds its channels.
+            newest_frame: Images are stacks of frames; use only the newest.
+        """
+        leaves = dict(leaves_of(space, ()))
+        minigrid = is_minigrid(space)
+        if keys is not None:
+            leaves = selected(leaves, [keys] if isinstance(keys, str) else keys)
+        elif minigrid and leaves.pop(("mission",), None) is not None:
+            logging.getLogger("agog").warning("agog leaves out MiniGrid's 'mission' text")
+        if not leaves:
+            raise AgogError("the observation has no parts to use")
+        parts = []
+        for path, leaf in leaves.items():
+            part = part_of(path, leaf)
+            if minigrid and path == ("image",) and is_minigrid_view(part):
+                part = as_minigrid_view(part)
+            elif is_image(part):
+                part = as_image(part, channels, newest_frame)
+            parts.append(part)
+        return cls(parts)
+
+    @classmethod
+    def of_actions(cls, space: spaces.Space) -> "Layout":
+        """Lay out one env's action space. Whole numbers are always categories."""
+        parts = [part_of(path, leaf) for path, leaf in leaves_of(space, ())]
+        return cls(
+            [replace(p, kind="reals" if "float" in p.dtype else "categories") for p in parts]
+        )
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Plain data from which `from_description` rebuilds this layout."""
+        return [vars(part) for part in self.parts]
+
+    @classmethod
+    def from_description(cls, description: Sequence[Mapping[str, Any]]) -> "Layout":
+        tuples = [{key: tuple(part[key]) for key in ("path", "shape")} for part in description]
+        return cls([Part(**{**a, **b}) for a, b in zip(description, tuples, strict=True)])
+
+    def __str__(self) -> str:
+        return ", ".join(f"{p.name} {p.kind} {p.shape}".strip() for p in self.parts)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and (str(self), self.shape) == (str(other), other.shape)
+
+    @cached_property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The declared lowest and highest value of each real component."""
+        reals = self._of("reals")
+        low, high = [part.low for part in reals], [part.high for part in reals]
+        return np.concatenate([np.zeros(0), *low]), np.concatenate([np.zeros(0), *high])
+
+    def arrays(self, batch: Any, lead: tuple[int, ...], field: str) -> list[np.ndarray]:
+        """Pick each part's array out of `batch`, as given, and check that it is [*lead, ...]."""
+        found = []
+        for part in self.parts:
+            values = batch
+            for key in part.path:
+                try:
+                    values = values[key]
+                except (KeyError, IndexError, TypeError):
+                    raise AgogError(f"{field} lacks the key {part.name!r}") from None
+            found.append(numbers(values, lead + part.shape, label_of(field, part)))
+        return found
+
+    def split(
+        self, batch: Any, lead: tuple[int, ...], field: str = "obs", valid: np.ndarray | None = None
+    ) -> Components:
+        """Check a batch whose leading axes are `lead`, and copy it into components.
+
+        Rows that `valid` marks false may hold anything, and come back as a legal value.
+        """
+        categories, reals, images = [], [], []
+        for part, values in zip(self.parts, self.arrays(batch, lead, field), strict=True):
+            if valid is not None:
+                values = values.copy()
+                values[~valid] = part.low.reshape(part.shape) if part.kind == "categories" else 0
+            if values.dtype.kind == "f":
+                check_finite(values, lead, label_of(field, part))
+            if part.kind == "image":
+                images.append(as_bytes(part, values))
+                continue
+            values = values.reshape(*lead, len(part.low))
+            if part.kind == "reals":
+                reals.append(values)
+            else:
+                categories.append(as_codes(part, values, label_of(field, part)))
+        return Components(
+            side_by_side(categories, lead, np.int32),
+            side_by_side(reals, lead, self.real_type),
+            tuple(images),
+        )
+
+    def join(self, components: Components) -> Any:
+        """The inverse of `split`, for a layout without images."""
+        lead, used, arrays = components.categories.shape[:-1], {"categories": 0, "reals": 0}, []
+        for part in self.parts:
+            start = used[part.kind]
+            used[part.kind] += len(part.low)
+            values = getattr(components, part.kind)[..., start : used[part.kind]]
+            values = values + part.low if part.kind == "categories" else values
+            arrays.append(values.reshape(lead + part.shape).astype(part.dtype))
+        return self.nest(arrays)
+
+    def nest(self, arrays: Sequence[Any]) -> Any:
+        """The inverse of `arrays`: put one array for each part into dicts and tuples."""
+        return _nest(dict(zip((part.path for part in self.parts), arrays, strict=True)))
+
+    def _of(self, kind: str) -> list[Part]:
+        return [part for part in self.parts if part.kind == kind]
+
+
+def _nest(arrays: dict[Path, Any]) -> Any:
+    if () in arrays:
+        return arrays[()]
+    children = {
+        head: _nest({path[1:]: values for path, values in arrays.items() if path[0] == head})
+        for head in dict.fromkeys(path[0] for path in arrays)
+    }
+    return tuple(children.values()) if list(children) == [*range(len(children))] else children

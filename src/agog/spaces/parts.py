@@ -1,0 +1,142 @@
+"""Cuts a Gymnasium space into its arrays, and says of what kind each is."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from agog.errors import AgogError, choose, unknown
+
+MAX_CODES = 32  # an integer Box with at most this many values holds codes, not quantities
+MIN_IMAGE_SIDE = 16  # smaller arrays gain nothing from convolutions
+MINIGRID_CODES = (11, 6, 4)  # object, colour, state (or the agent's direction, in the full view)
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One array of a space: `kind` is "categories", "reals" or "image"."""
+
+    path: Path
+    kind: str
+    shape: tuple[int, ...]
+    dtype: str
+    low: np.ndarray  # flat; a single value for an image
+    high: np.ndarray
+    channels_last: bool = False
+    newest_frame: bool = False
+
+    @property
+    def name(self) -> str:
+        return ".".join(map(str, self.path))
+
+    def planes(self, values: np.ndarray) -> np.ndarray:
+        """Arrange images as [..., channels, height, width], with stacked frames as channels."""
+        lead = values.shape[: values.ndim - len(self.shape)]
+        if self.newest_frame:
+            frame_axis = -1 if self.channels_last and len(self.shape) == 3 else len(lead)
+            values = values.take([-1], frame_axis)
+        if self.channels_last:
+            values = np.moveaxis(values, -1, -3)
+        return values.reshape(*lead, prod(values.shape[len(lead) : -2]), *values.shape[-2:])
+
+
+def is_minigrid(space: spaces.Space) -> bool:
+    """Whether this is MiniGrid's observation, with or without its mission."""
+    return isinstance(space, spaces.Dict) and {"image", "direction"} <= set(space)
+
+
+def joined_box(first: Any, second: Any) -> spaces.Box | None:
+    """Two flat Boxes of floats as one, or None if they are not that."""
+    for box in (first, second):
+        if not (isinstance(box, spaces.Box) and len(box.shape) == 1 and box.dtype.kind == "f"):
+            return None
+    low, high = np.append(first.low, second.low), np.append(first.high, second.high)
+    return spaces.Box(low.astype(first.dtype), high.astype(first.dtype), dtype=first.dtype)
+
+
+def leaves_of(space: spaces.Space, path: Path) -> Iterator[tuple[Path, spaces.Space]]:
+    if isinstance(space, spaces.Dict):
+        for key in sorted(space):  # equal Dict spaces can order their keys differently
+            yield from leaves_of(space[key], (*path, key))
+    elif isinstance(space, spaces.Tuple):
+        for index, child in enumerate(space):
+            yield from leaves_of(child, (*path, index))
+    else:
+        yield path, space
+
+
+def selected(leaves: dict[Path, spaces.Space], keys: Sequence[str]) -> dict[Path, spaces.Space]:
+    names = {p: {".".join(map(str, p[: n + 1])) for n in range(len(p))} for p in leaves}
+    known = set().union(*names.values())
+    for key in keys:
+        if str(key) not in known:
+            raise unknown("observation key", key, sorted(known))
+    return {path: leaf for path, leaf in leaves.items() if names[path] & set(map(str, keys))}
+
+
+def part_of(path: Path, space: spaces.Space) -> Part:
+    low: Any
+    high: Any
+    kind = "categories"
+    if isinstance(space, spaces.Discrete):
+        low, high = space.start, int(space.start) + int(space.n) - 1
+    elif isinstance(space, spaces.MultiDiscrete):
+        low, high = space.start, space.start.astype(np.int64) + space.nvec - 1
+    elif isinstance(space, spaces.MultiBinary):
+        low, high = np.zeros(space.shape), np.ones(space.shape)
+    elif isinstance(space, spaces.Box):
+        low, high = space.low.astype(float), space.high.astype(float)
+        if space.dtype.kind == "f" or (high - low).max(initial=0) >= MAX_CODES:
+            kind = "reals"
+    else:
+        name = ".".join(map(str, path))
+        raise AgogError(
+            f"{name or 'the space'} is a {type(space).__name__}, which agog cannot read. It reads "
+            "Box, Discrete, MultiDiscrete and MultiBinary, and Dicts and Tuples of them; "
+            "choose such parts with keys=[...] (--keys on the command line)"
+        )
+    dtype = np.int64 if kind == "categories" else np.float64
+    low, high = np.ravel(low).astype(dtype), np.ravel(high).astype(dtype)
+    return Part(path, kind, tuple(space.shape or ()), str(space.dtype), low, high)
+
+
+def is_minigrid_view(part: Part) -> bool:
+    if len(part.shape) != 3 or 3 not in part.shape[::2] or part.dtype != "uint8":
+        return False
+    # Rendered views are whole tiles of 8 pixels or more; grids of codes are at most 25 cells wide.
+    return max(part.shape) <= 25 and part.shape[1] != 24
+
+
+def as_minigrid_view(part: Part) -> Part:
+    """MiniGrid declares pixels, but holds codes."""
+    codes = np.reshape(MINIGRID_CODES, (3,) if part.shape[2] == 3 else (3, 1, 1))
+    high = np.broadcast_to(codes - 1, part.shape).flatten()
+    return replace(part, kind="categories", low=np.zeros_like(high), high=high)
+
+
+def is_image(part: Part) -> bool:
+    if part.kind != "reals" or not 2 <= len(part.shape) <= 4:
+        return False
+    scaled = not part.low.any() and (np.all(part.high == 255) or np.all(part.high == 1))
+    small_table = len(part.shape) == 2 and part.dtype != "uint8" and prod(part.shape) < 64 * 64
+    return bool(scaled) and not small_table and sorted(part.shape)[-2] >= MIN_IMAGE_SIDE
+
+
+def as_image(part: Part, channels: str | None, newest_frame: bool) -> Part:
+    flat = len(part.shape) == 2
+    last = not flat and part.shape[-1] < part.shape[-3]
+    if channels is not None:
+        last = choose("channels", channels, {"first": False, "last": not flat})
+    return replace(
+        part,
+        kind="image",
+        low=part.low[:1],
+        high=part.high[:1],
+        channels_last=last,
+        newest_frame=newest_frame and not flat,
+    )

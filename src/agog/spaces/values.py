@@ -1,0 +1,61 @@
+"""Checks and converts the arrays that users pass, naming the env and step at fault."""
+
+from typing import Any
+
+import numpy as np
+
+from agog.errors import AgogError
+from agog.spaces.parts import Part
+from agog.transitions import to_numpy
+
+
+def numbers(values: Any, shape: tuple[int, ...], label: str) -> np.ndarray:
+    """View `values` as an array of numbers with exactly this shape, or raise."""
+    array = to_numpy(values)
+    if array.dtype.kind not in "biuf":
+        raise AgogError(f"{label} must be an array of numbers, not {type(values).__name__}")
+    if array.shape != shape:
+        raise AgogError(f"{label} has shape {array.shape}, but {shape} was expected")
+    return array
+
+
+def check_finite(values: np.ndarray, lead: tuple[int, ...], label: str) -> None:
+    """Raise at the first NaN or infinity, naming its env and step."""
+    if not np.isfinite(values).all():
+        bad = ~np.isfinite(values)
+        raise AgogError(f"{label} holds {values[bad][0]}{_place(bad, len(lead))}")
+
+
+def _place(bad: np.ndarray, lead_axes: int) -> str:
+    index = np.argwhere(bad)[0][:lead_axes]
+    axes = zip(("env", "step"), index[::-1], strict=False)
+    return "".join(f", at {axis} {position}" for axis, position in axes)
+
+
+def label_of(field: str, part: Part) -> str:
+    return f"{field}[{part.name!r}]" if part.path else field
+
+
+def as_codes(part: Part, values: np.ndarray, label: str) -> np.ndarray:
+    bad = (values < part.low) | (values > part.high)
+    if values.dtype.kind == "f":
+        bad |= values != np.round(values)
+    if bad.any():
+        column = np.argwhere(bad)[0][-1]
+        raise AgogError(
+            f"{label} holds {values[bad][0]}{_place(bad, bad.ndim - 1)}; its space allows "
+            f"whole numbers from {part.low[column]} to {part.high[column]}"
+        )
+    return values - part.low if part.low.any() else values
+
+
+def as_bytes(part: Part, values: np.ndarray) -> np.ndarray:
+    if values.dtype != np.uint8 or part.high[0] != 255:
+        values = np.clip(np.rint(values * (255 / float(part.high[0]))), 0, 255)
+    return np.array(part.planes(values), np.uint8, order="C")
+
+
+def side_by_side(columns: list[np.ndarray], lead: tuple[int, ...], dtype: type) -> np.ndarray:
+    if len(columns) > 1:
+        return np.ascontiguousarray(np.concatenate(columns, -1, dtype=dtype, casting="unsafe"))
+    return columns[0].astype(dtype, order="C") if columns else np.empty((*lead, 0), dtype)
