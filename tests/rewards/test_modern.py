@@ -12,6 +12,7 @@ from toys import random_steps
 from agog import Curiosity, Transitions
 from agog.components import Components
 from agog.encoders import quasimetric
+from agog.encoders.whitening import WhitenedConvolutions
 from agog.nets import hardware
 from agog.rewards.modern import REWARDS
 from agog.steps import Steps
@@ -326,3 +327,14 @@ def test_deir_goes_on_with_another_env_count():
     resized = Curiosity.from_state(deepcopy(curiosity.state()), num_envs=1)
     resized.observe(random_steps(PLACES, MOVES, 2 * ROWS, 1))
     assert np.isfinite(resized.diagnostics["code_loss"])
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_pixels_are_standardised_one_by_one(channels):
+    images = np.random.default_rng(0).integers(256, size=(20, channels, 16, 18), dtype=np.uint8)
+    whitened = WhitenedConvolutions([], images.shape[1:])
+    whitened.adapt(images)
+    expected = (images - images.mean(0)) / images.std(0)
+    assert np.allclose(whitened(torch.as_tensor(images)), expected, atol=1e-3)
+    with torch.autocast("cpu"):
+        assert np.allclose(whitened(torch.as_tensor(images)).float(), expected, atol=2e-2)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.components import Components
-from agog.encoders.embedding import Embedding
+from agog.encoders.embedding import IMAGE_CHUNK, Embedding
 from agog.nets.hardware import fast_kind, fast_precision
 
 Pass = tuple[Tensor, Callable[[Tensor], Any]]
@@ -27,7 +27,9 @@ def embed(embedding: Embedding, batch: Components) -> Pass:
         first = _linear(trunk.reals.weight, trunk.bias, reals, onwards=False)
     else:
         with torch.enable_grad(), fast_precision(device):  # autograd adds to the gradients
-            hidden = trunk(batch).to(kind)
+            size = IMAGE_CHUNK if batch.images else len(batch)
+            chunks = [trunk(batch[at : at + size]) for at in range(0, len(batch), size)]
+            hidden = torch.cat(chunks).to(kind)
         first = hidden.detach().clone(), hidden.backward
     return _second_layer(first, embedding.head[-1])
 

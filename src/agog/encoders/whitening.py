@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from numba import njit
 from torch import Tensor, nn
 
 from agog.nets.trunk import Convolutions
@@ -34,7 +35,36 @@ class WhitenedConvolutions(nn.Module):
         self.scale.copy_((self.power - self.mean.square()).clamp(min=1).rsqrt())
 
     def forward(self, images: Tensor) -> Tensor:
-        kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
-        pixels = images.contiguous(memory_format=torch.channels_last).to(kind)
-        pixels.sub_(self.mean.to(kind)).mul_(self.scale.to(kind))
-        return self.layers(pixels.clamp_(-CLIP, CLIP))
+        if not (images.is_cpu and torch.is_autocast_enabled("cpu")):
+            return self.layers(((images - self.mean) * self.scale).clamp_(-CLIP, CLIP))
+        pixels = torch.empty_like(images, dtype=torch.bfloat16, memory_format=torch.channels_last)
+        bits, mean, scale = (
+            values.permute(0, 2, 3, 1).flatten(1).numpy()
+            for values in (pixels.view(torch.int16), self.mean, self.scale)
+        )
+        _whiten(images.contiguous().flatten(2).numpy(), mean[0], scale[0], bits)
+        return self.layers(pixels)
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _whiten(planes: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
+    """Write [image, channel, pixel] bytes as channels-last bfloat16, an image at a time.
+
+    In PyTorch these five passes take as long as the first convolution.
+    """
+    count, channels, pixels = planes.shape
+    mixed, values = np.empty(len(mean), np.uint8), np.empty(len(mean), np.float32)
+    bits, limit = values.view(np.int32), np.float32(CLIP)
+    for image in range(count):
+        if channels == 4:  # a stack of four frames; with the count fixed, the loop is vectorised
+            for pixel in range(pixels):
+                for channel in range(4):
+                    mixed[np.uint64(4 * pixel + channel)] = planes[image, channel, pixel]
+        else:
+            for channel in range(channels):
+                for pixel in range(pixels):
+                    mixed[np.uint64(channels * pixel + channel)] = planes[image, channel, pixel]
+        for at in range(len(values)):
+            values[at] = min(max((np.float32(mixed[at]) - mean[at]) * scale[at], -limit), limit)
+        for at in range(len(values)):
+            out[image, at] = (bits[at] + 0x8000) >> 16
