@@ -71,8 +71,9 @@ class Tiny(Spy):
 
 
 def test_normalised_parts_count_by_their_shares_not_their_units():
-    steps = random_steps(BOX, CHOICE, time=200, envs=2)
+    steps = random_steps(BOX, CHOICE, time=200, envs=2, ends=0)
     curiosity = Curiosity(BOX, CHOICE, 2, reward={Huge: 1, Tiny: 1}, weight=1, learn_every=400)
     for _ in range(2):
         bonus = curiosity.observe(steps)
     assert np.corrcoef(bonus.ravel(), steps.next_obs.sum(-1).ravel())[0, 1] > 0.99
+    assert bonus.std() > 0.05

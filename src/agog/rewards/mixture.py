@@ -7,6 +7,7 @@ import numpy as np
 
 from agog.checkpoint import Stateful
 from agog.rewards.base import Context, Reward
+from agog.rewards.scale import LIMIT
 from agog.steps import Steps
 
 
@@ -42,12 +43,13 @@ class Mixture(Reward):
         )
         memory.power += np.square(pays[steps.valid]).sum(0)
         memory.count += int(steps.valid.sum())
-        return pays @ (self.shares / self.sizes)
+        return self._sum(pays)
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
-        return np.stack([part.score_replayed(steps) for part in self.parts], -1) @ (
-            self.shares / self.sizes
-        )
+        return self._sum(np.stack([part.score_replayed(steps) for part in self.parts], -1))
+
+    def _sum(self, pays: np.ndarray) -> np.ndarray:
+        return (np.clip(pays / self.sizes, -LIMIT, LIMIT) if self.normalize else pays) @ self.shares
 
     def remember(self, steps: Steps) -> None:
         for part in self.parts:
