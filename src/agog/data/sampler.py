@@ -42,7 +42,9 @@ class CuriousSampler(Sampler[int], Stateful):
         labels = np.arange(length) if sources is None else to_numpy(sources)
         if labels.shape != (length,):
             raise AgogError(f"sources must name one for each of {length} examples: {labels.shape}")
-        self.names, self.source, self.sizes = np.unique(labels, False, True, True)
+        self.names, self.source, self.sizes = np.unique(
+            labels, return_inverse=True, return_counts=True
+        )
         self.starts = np.cumsum(self.sizes) - self.sizes
         shared = dist.is_available() and dist.is_initialized()
         self.rank, self.ranks = (dist.get_rank(), dist.get_world_size()) if shared else (0, 1)

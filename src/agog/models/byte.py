@@ -52,7 +52,7 @@ class ByteModel(Model[Any]):
 
     def learn(self, data: Any) -> None:
         data = as_bytes(data)
-        self._append(np.append(np.uint8(10), data[1 - MAX_BYTES // 2 :]))
+        self._append(np.append(np.uint8(10), data[1 - MAX_BYTES :]))
 
     def trial(self, data: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return each byte's bits before and after learning the bytes before it. Changes nothing.
