@@ -13,7 +13,20 @@ from agog.art.circles import CHANGES, Circle, centre, number_of, numbered, sweep
 from agog.errors import AgogError
 
 SHADED = 0
-CHANGE_BITS = (2, 2, 2, 3, 3)
+# A prefix code for a link's (change of size, reversal of direction). Most links have neither.
+MANNERS = {
+    (0, 0): "0",
+    (0, 1): "100",
+    (1, 0): "1010",
+    (2, 0): "1011",
+    (1, 1): "11000",
+    (2, 1): "11001",
+    (3, 0): "1101",
+    (4, 0): "1110",
+    (3, 1): "11110",
+    (4, 1): "11111",
+}
+_MANNER_OF = {code: manner for manner, code in MANNERS.items()}
 
 
 class Piece(NamedTuple):
@@ -103,7 +116,7 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Chain(Curved):
-    """Arcs end to end, each coded relative to the one before, in about 7 bits. This code is ours.
+    """Arcs end to end, each coded relative to the one before, in about 6 bits. This code is ours.
 
     It starts at one of the six points, `sixth`, where its first circle meets its equal neighbours.
     """
@@ -131,23 +144,29 @@ class Chain(Curved):
         writer.gamma(number_of(self.circle))
         writer.fixed(self.sixth, 3)
         writer.gamma(len(self.links))
+        clockwise = 0
         for link in self.links:
-            write_link(writer, link)
+            write_link(writer, link.change, link.clockwise ^ clockwise, link.skip)
+            clockwise = link.clockwise
 
     @classmethod
     def read(cls, reader: Reader, width: int) -> "Chain":
         circle, sixth, links = numbered(reader.gamma()), reader.fixed(3), []
+        clockwise = 0
         for _ in range(reader.gamma()):
-            clockwise, change = reader.fixed(1), reader.fixed(2)
-            change += reader.fixed(1) if change == 3 else 0
+            code = ""
+            while code not in _MANNER_OF:
+                code += str(reader.fixed(1))
+            change, reverses = _MANNER_OF[code]
+            clockwise ^= reverses
             links.append(Link(clockwise, change, reader.golomb(_order(change))))
         return cls(circle, sixth, tuple(links), width)
 
 
-def write_link(writer: Writer, link: Link) -> None:
-    writer.fixed(link.clockwise, 1)
-    writer.fixed(link.change + 3 * (link.change >= 3), CHANGE_BITS[link.change])
-    writer.golomb(link.skip, _order(link.change))
+def write_link(writer: Writer, change: int, reverses: int, skip: int) -> None:
+    code = MANNERS[change, reverses]
+    writer.fixed(int(code, 2), len(code))
+    writer.golomb(skip, _order(change))
 
 
 def _order(change: int) -> int:

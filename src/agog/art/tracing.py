@@ -73,10 +73,10 @@ def trace(outline: np.ndarray, tolerance: float) -> Chain | None:
 
 @cache
 def _link_bits() -> np.ndarray:
-    bits = np.zeros((len(CHANGES), circles.crossings()[1].max()))
-    for change, skip in np.ndindex(bits.shape):
-        write_link(writer := Writer(), Link(0, change, skip))
-        bits[change, skip] = len(writer)
+    bits = np.zeros((len(CHANGES), 2, circles.crossings()[1].max()))
+    for link in np.ndindex(bits.shape):
+        write_link(writer := Writer(), *link)
+        bits[link] = len(writer)
     return bits
 
 
@@ -136,6 +136,8 @@ def _search(
         level, i, j = state.circle[0], state.circle[1], state.circle[2]
         if state.cost == np.inf or not circles.is_legal(level, i, j):
             continue
+        earlier = beams[state.before // BEAM, state.before % BEAM].direction if place else 1
+        reverses = int(state.direction != earlier)
         steps, step = _walk(outline, tolerance, state, place, walked)
         for change in range(len(CHANGES)):
             rows, count = table[change, i % 4, j % 4], counts[change, i % 4, j % 4]
@@ -152,7 +154,7 @@ def _search(
                 error = walked[whole, 0] + (along - whole) * (
                     walked[whole + 1, 0] - walked[whole, 0]
                 )
-                cost = state.cost + error + link_bits[change, skip]
+                cost = state.cost + error + link_bits[change, reverses, skip]
                 next_i = circles.scaled(i, CHANGES[change]) + int(row[NEXT_I])
                 next_j = circles.scaled(j, CHANGES[change]) + int(row[NEXT_J])
                 angle = row[NEXT_ANGLE]

@@ -18,6 +18,9 @@ BITS = 2000
 PNG_OVERHEAD = 57  # bytes: the signature, and the IHDR, IDAT and IEND chunks
 FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS
 SHAPES = {"knight": "♞", "aeroplane": "✈", "hand": "☛", "ampersand": "&", "club": "♣"}
+# Not used in designing the code, and with upright, straight shapes among them, which suit PNG
+MORE_SHAPES = {"star": "★", "heart": "♥", "umbrella": "☂", "scissors": "✂", "rook": "♜"}
+MORE_SHAPES |= {"note": "♪", "telephone": "☎", "flag": "⚑", "disc": "●", "square": "■"}
 
 
 def run(seed: int = 0, full: bool = False) -> Outcome:
@@ -46,6 +49,11 @@ def run(seed: int = 0, full: bool = False) -> Outcome:
             reported(f"{name}: seconds", round(seconds, 1)),
         ]
         charts.append(Chart(f"{name}, {drawing.bits:,} bits", "", "", [], background=drawn))
+    for name, letter in MORE_SHAPES.items() if full else ():
+        ours = overlap(fit(ink := glyph(letter), BITS).raster(len(ink)), ink > 0.5)
+        results.append(
+            reported(f"{name}: overlap, less the best PNG's", ours - best_png(ink, BITS))
+        )
     survivors = sum(Drawing.decode(drawing.encode()) == drawing for drawing in drawings)
     results.append(at_least("drawings that survive their code", survivors, len(drawings)))
 
