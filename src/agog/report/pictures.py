@@ -32,7 +32,7 @@ def is_grid(part: Part) -> bool:
 
 def draw(layout: Layout, batch: Any, count: int) -> np.ndarray | None:
     """Return [count, SIDE, width, 3] pictures of a flat batch, with its parts side by side."""
-    panels = []
+    panels: list[np.ndarray] = []
     for part, values in zip(layout.parts, layout.arrays(batch, (count,), "obs"), strict=True):
         if is_drawn(part) and len(panels) < 6:
             panels += [_fitted(_pixels(part, values)), np.full((count, SIDE, GAP, 3), 128, "u1")]

@@ -152,7 +152,7 @@ def visits(history: History) -> dict[str, Any] | None:
     bounds = np.column_stack([low, high]) + np.array([-0.5, 0.5]) * cells
     maps = {}
     for period, (places, _) in found.items():
-        counts = np.histogram2d(*places.T, bins, bounds)[0].T
+        counts = np.histogram2d(places[:, 0], places[:, 1], bins, bounds)[0].T
         strength = np.log1p(counts) / np.log1p(counts.max())
         maps[period] = pictures.data_url(pictures.tint(strength[:: 1 if cells else -1], PALETTE[0]))
     source = next(iter(found.values()))[1]

@@ -42,10 +42,11 @@ def compress(run: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any]:
             record = chunk.record()
             facts = dict(record.facts)
             columns = {name: record.read(name) for name in facts.pop("columns")}
-            arrays = {name: [a.dtype.str, a.shape, form_of(a)] for name, a in columns.items()}
+            forms = {name: form_of(values) for name, values in columns.items()}
+            arrays = {name: [a.dtype.str, a.shape, forms[name]] for name, a in columns.items()}
             entry = {"facts": facts, "arrays": arrays, "checksum": _checksum(columns)}
             segments[chunk.segment.number]["chunks"].append(entry)  # type: ignore[attr-defined]
-            model.code(columns, {name: form for name, (*_, form) in arrays.items()})
+            model.code(columns, forms)
             raw_bytes += sum(values.nbytes for values in columns.values())
             file.write(coded := coder.take())
             checksum = zlib.crc32(coded, checksum)

@@ -32,6 +32,9 @@ STATE = np.dtype(
     align=True,
 )
 
+# For functions that only kernels call. They allocate nothing, so they skip reference counting.
+inner: Any = njit(cache=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+
 
 class Coder:
     """The state of an encoder, or of a decoder of `data`."""
@@ -71,15 +74,15 @@ class Coder:
         return b"".join(output) + (int(self.state["low"][0]).to_bytes(4) if last else b"")
 
 
-@njit(cache=True)
-def mix(first: int, second: int) -> int:
+@inner
+def mix(first: int, second: int) -> Any:
     """Hash two numbers."""
     key = (np.uint64(first) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(second)
     key = (key ^ (key >> np.uint64(31))) * np.uint64(0xBF58476D1CE4E5B9)
-    return np.int64(key >> np.uint64(1))  # type: ignore[return-value]
+    return np.int64(key >> np.uint64(1))
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _code(s: Any, data: np.ndarray, bit: int, probability: int) -> int:
     middle = s.low + ((s.high - s.low) * probability >> 16)
     if s.decoding:
@@ -100,7 +103,7 @@ def _code(s: Any, data: np.ndarray, bit: int, probability: int) -> int:
     return bit
 
 
-@njit(cache=True)
+@inner
 def _counted(counter: int, bit: int) -> int:
     """Move a counter towards a bit. Rounding away from the middle lets it reach certainty."""
     probability, count = counter >> 16, counter >> 8 & 255
@@ -115,7 +118,7 @@ def _counted(counter: int, bit: int) -> int:
 _RATES = 2 * ONE // (2 * np.arange(MAX_COUNT + 1) + 3)
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def code_plainly(s: Any, data: np.ndarray, bit: int, context: int) -> int:
     """Code a bit from one context alone, which is quicker."""
     slot = context >> 43
@@ -125,7 +128,7 @@ def code_plainly(s: Any, data: np.ndarray, bit: int, context: int) -> int:
     return bit
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def code_bit(s: Any, data: np.ndarray, bit: int, mixer: int, node: int) -> int:
     """Code a bit from `s.contexts`. `node` tells apart the bits that share them."""
     weights, total = s.weights[mixer & (MIXERS - 1)], 0
@@ -156,12 +159,12 @@ def code_bit(s: Any, data: np.ndarray, bit: int, mixer: int, node: int) -> int:
     return bit
 
 
-@njit(cache=True, _nrt=False)
-def code_byte(s: Any, data: np.ndarray, byte: int, guess: int, mixer: int, depth: int) -> int:
+@inner
+def code_byte(s: Any, data: np.ndarray, byte: int, guess: int, mixer: int, depth: int) -> Any:
     """Code whether a byte is the guess, and if not, its `depth` bits. Uses two mixers."""
     if code_bit(s, data, int(byte == guess), mixer, 256 + guess):
         return guess
     node = np.int64(1)
     for shift in range(depth - 1, -1, -1):
         node = 2 * node + code_bit(s, data, byte >> shift & 1, mixer + 1, node)
-    return node - (1 << depth)  # type: ignore[return-value]
+    return node - (1 << depth)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from agog.history.compress.coder import Coder, code_bit, code_plainly, mix
+from agog.history.compress.coder import Coder, code_bit, code_plainly, inner, mix
 from agog.history.compress.rows import BEGINS, STEP, Context
 
 GROUP = 16  # components that foretell each other
@@ -46,7 +46,7 @@ class Reals:
             columns[:] = patterns
 
 
-@njit(cache=True)
+@inner
 def _value(pattern: int, size: int) -> float:
     if size == 32:
         value = np.float64(np.int32(pattern).view(np.float32))
@@ -57,12 +57,12 @@ def _value(pattern: int, size: int) -> float:
     return value
 
 
-@njit(cache=True)
+@inner
 def _level(errors: float) -> int:
     """Round a number of usual errors to one of 64 levels: its sign, exponent and a bit or two."""
-    size = np.float64(abs(errors) + 0.5).view(np.int64) - np.float64(0.5).view(np.int64)
+    size: Any = np.float64(abs(errors) + 0.5).view(np.int64) - np.float64(0.5).view(np.int64)
     level = min(size >> 50, 12 + (size >> 52), 31)
-    return 32 + level if errors > 0 else level  # type: ignore[return-value]
+    return 32 + level if errors > 0 else level
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -126,10 +126,10 @@ def _code_reals(
                 seen[1 + column] = value
 
 
-@njit(cache=True, _nrt=False, error_model="numpy")
+@inner
 def _code_float(
     s: Any, data: np.ndarray, stream: int, size: int, hints: Any, spread: Any, pattern: int
-) -> int:
+) -> Any:
     """Code the sign, and then halve the span of possible sizes, bit by bit."""
     own, kind, neighbour, level = hints
     forecast, lately, longer = spread
@@ -163,10 +163,10 @@ def _code_float(
         else:
             far = middle
         flat = shift < size - 12 and abs(far - near) < FLAT * min(lately, longer)
-    return known << 64 - size >> 64 - size  # type: ignore[return-value]
+    return known << 64 - size >> 64 - size
 
 
-@njit(cache=True, _nrt=False, error_model="numpy")
+@inner
 def _learn(
     seen: np.ndarray,
     errors: np.ndarray,

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from agog.history.compress.coder import LINKS, Coder, code_bit, code_byte, mix
+from agog.history.compress.coder import LINKS, Coder, code_bit, code_byte, inner, mix
 
 STEP, BEGINS, CARRIED = range(3)  # how a row relates to its env's last: CARRIED should equal it
 CLASSES = 16  # of action, and one more for rows that no action caused
@@ -119,7 +119,7 @@ def _code_symbols(
             own[AGE] = 0 if stream == 0 and byte & 15 > 1 else own[AGE] + 1
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _follow(s: Any, key: int, memory: np.ndarray) -> int:
     """The remembered row that `key` leads to, or −1."""
     link = s.links[key >> 41 & LINKS - 1]
@@ -127,12 +127,12 @@ def _follow(s: Any, key: int, memory: np.ndarray) -> int:
     return row if link >> 20 == key >> 20 and row < len(memory) else -1
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _link(s: Any, key: int, row: int) -> None:
     s.links[key >> 41 & LINKS - 1] = key >> 20 << 20 | row
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _equal(first: np.ndarray, second: np.ndarray) -> bool:
     differences = 0
     for at in range(len(first)):
@@ -140,7 +140,7 @@ def _equal(first: np.ndarray, second: np.ndarray) -> bool:
     return differences == 0
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _hash(seed: int, values: np.ndarray) -> int:
     total = np.uint64(1)
     for at in range(len(values)):
@@ -148,7 +148,7 @@ def _hash(seed: int, values: np.ndarray) -> int:
     return mix(seed, np.int64(total))
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     for at in range(len(target)):
         target[at] = source[at]
@@ -209,7 +209,7 @@ def _code_rows(
             own[CURRENT], own[BEFORE] = found, own[CURRENT]
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _code_offers(
     s: Any,
     data: np.ndarray,
@@ -251,7 +251,7 @@ def _code_offers(
     return -1
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _code_bytes(
     s: Any,
     data: np.ndarray,
@@ -322,7 +322,7 @@ def _code_bytes(
             origin_misses = (origin_misses & 255) << 1 | int(byte != origin[at])
 
 
-@njit(cache=True, _nrt=False)
+@inner
 def _remember(
     s: Any, stream: int, memory: np.ndarray, hashes: np.ndarray, counts: np.ndarray, row: np.ndarray
 ) -> int:
