@@ -46,7 +46,7 @@ class Grain(Stateful):
         return _hash(pooled.categories, pooled.reals, self.fineness, self.salts * self.kept, None)
 
     def transition_keys(self, steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Hash pooled steps: their ends, their starts and actions, and these with their outcomes."""
+        """Hash pooled steps: their ends; their starts and actions; and those with outcomes."""
         obs, action, next_obs = steps.obs, steps.action, steps.next_obs
         return _hash_transitions(
             (obs.categories, obs.reals, next_obs.categories, next_obs.reals),

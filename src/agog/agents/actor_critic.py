@@ -59,18 +59,19 @@ class ActorCritic(nn.Module):
     def set_extra_state(self, state: np.ndarray) -> None:
         self.gains = state
 
-    def sample(self, outputs: Tensor, rng: np.random.Generator | None) -> Components:
-        """Draw actions, or take the likeliest if there is no `rng`. Reals are not yet clipped."""
+    def sample(self, outputs: Tensor, rng: np.random.Generator, temperature: float) -> Components:
+        """Draw actions; at temperature 0, the likeliest. Reals are not yet clipped."""
         values = outputs.cpu().numpy()
         split = self.unused.numel()
         logits = (
             values[:, :split].reshape(len(values), *self.unused.shape) + self.unused.cpu().numpy()
         )
         means = values[:, split:-1].astype(np.float64)
-        if rng is not None and split:
-            logits = logits - np.log(rng.standard_exponential(logits.shape))
-        if rng is not None and means.size:
-            means += rng.standard_normal(means.shape) * self.log_deviation.exp().cpu().numpy()
+        if split:
+            logits = logits - temperature * np.log(rng.standard_exponential(logits.shape))
+        if means.size:
+            deviation = self.log_deviation.exp().cpu().numpy()
+            means += temperature * deviation * rng.standard_normal(means.shape)
         return Components(logits.argmax(2).astype(np.int32), means)
 
     def judge(

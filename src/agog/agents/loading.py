@@ -25,7 +25,7 @@ def load_policy(run: str | os.PathLike, *, seed: int = 0, greedy: bool = False) 
     Args:
         run: The run's folder.
         seed: Seeds the policy's own random generator.
-        greedy: Take the likeliest action, instead of drawing one as in training.
+        greedy: Take the likeliest action, instead of drawing one.
     """
     folder = RunFolder(run)
     plan = Plan.from_json(folder.read_settings())

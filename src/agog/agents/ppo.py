@@ -21,6 +21,7 @@ from agog.spaces import Layout
 from agog.transitions import Transitions
 
 SEQUENCE = 16  # with memory, gradients go back this many steps
+PLAYING_TEMPERATURE = 0.5  # a trained policy need not explore, but some chance breaks its loops
 FADE_RATE = 0.25
 
 
@@ -61,6 +62,7 @@ class Actor(Policy):
     def __init__(self, agent: "PPO", num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
         super().__init__(agent.setup, num_envs, rng, greedy)
         self.network, self.device = agent.network, agent.setup.device
+        self.temperature = 0.0 if greedy else PLAYING_TEMPERATURE
         self.senses = agent.new_senses(num_envs)
         self.needs_reward = agent.settings.last_rewards > 0
         self.state = torch.zeros(num_envs, self.network.state_width, device=self.device)
@@ -78,7 +80,7 @@ class Actor(Policy):
         inputs, state = self.senses.read(obs, reward, restarted), self.state
         fresh = torch.as_tensor(restarted[None], device=self.device)
         outputs, self.state = self.network(inputs, state, fresh)
-        action = self.network.sample(outputs, None if self.greedy else self.rng)
+        action = self.network.sample(outputs, self.rng, self.temperature)
         return Decision(inputs, state, fresh, outputs, action)
 
     def carry_out(self, decision: Decision) -> Components:
@@ -112,6 +114,7 @@ class PPO(Agent):
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
         )
         self.actor = self.policy(settings.num_envs, self.rng)
+        self.actor.temperature = 1.0
         self.upcoming: Decision | None = None
         self.updates = 0
 
@@ -201,7 +204,7 @@ class PPO(Agent):
         shape = self.setup.observations.shape.pooled()
         seen = np.r_[: len(shape.sizes), first_real : first_real + shape.reals]
         kept = self.grain.kept
-        wanted = np.where(kept, 1, max(np.count_nonzero(~kept), 1) ** -0.5)
+        wanted = np.where(kept, 1, max(int((~kept).sum()), 1) ** -0.5)
         self.network.gains[seen] += FADE_RATE * (wanted - self.network.gains[seen])
 
     def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:

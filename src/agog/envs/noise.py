@@ -176,7 +176,7 @@ def _added_space(observations: spaces.Space) -> Any:
     if largest.kind == "image":
         return spaces.Box(0, 255, (CELLS, CELLS, 3), np.uint8)
     if is_minigrid(observations):
-        return spaces.MultiDiscrete(MINIGRID_CODES * CELLS)
+        return spaces.MultiDiscrete(list(MINIGRID_CODES * CELLS))
     if largest.kind == "categories":
         return spaces.MultiDiscrete([min(int((largest.high - largest.low).max()) + 1, 16)] * CELLS)
     return spaces.Box(-np.inf, np.inf, (CELLS,), np.float32)

@@ -40,7 +40,8 @@ class NoisyEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
         action = map_leaves(_only_row, self.noise.act(batch_of_one(action)))
         reward: Any = self._cost
-        terminated, truncated, info = False, False, {}
+        info: dict = {}
+        terminated = truncated = False
         if self._can_idle or not self.noise.idle[0]:
             action = MINIGRID_IDLE if self.noise.idle[0] else action
             self._obs, reward, terminated, truncated, info = self.env.step(action)

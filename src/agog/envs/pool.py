@@ -52,8 +52,10 @@ class MiniGridPool(VectorEnv):
 
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
         actions = self.noise.act(actions)
-        obs, *outcome, info = self.pool.step(np.where(self.noise.idle, MINIGRID_IDLE, actions))
-        return self._observe(obs, info), *outcome, {"agent_pos": info["agent_pos"]}
+        actions = np.where(self.noise.idle, MINIGRID_IDLE, actions)
+        obs, reward, terminated, truncated, info = self.pool.step(actions)
+        told = {"agent_pos": info["agent_pos"]}
+        return self._observe(obs, info), reward, terminated, truncated, told
 
     def close_extras(self, **kwargs: Any) -> None:
         self.pool.close()

@@ -1,4 +1,4 @@
-"""What every curious Stable-Baselines3 algorithm shares: the engine, logging, saving and loading."""
+"""What every curious Stable-Baselines3 algorithm shares: its engine, logging and files."""
 
 import io
 import os
@@ -66,7 +66,7 @@ class CuriousModel(BaseAlgorithm):
             return super().learn(*args, **kwargs)  # type: ignore[safe-super]
 
     def _units(self) -> float:
-        """The default weight follows the task's reward, so it follows VecNormalize's scaling too."""
+        """The default weight follows the task's reward, and so VecNormalize's scaling of it."""
         normaliser = self._tap and self._tap.normaliser
         if not normaliser or self.curiosity.weight is not None:
             return 1.0

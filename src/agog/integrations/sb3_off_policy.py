@@ -76,7 +76,7 @@ class CuriousOffPolicy(CuriousModel, OffPolicyAlgorithm):
     def _sample_with_bonus(
         self, sample: Callable[..., Any], slots: np.ndarray, env: Any = None
     ) -> Any:
-        # Samples do not say which env they came from, so SB3's draw is repeated from the same state.
+        # Samples do not say which env they came from, so SB3's own draw is made twice.
         envs = np.zeros(len(slots), int)
         if self.n_envs > 1:
             state = np.random.get_state()  # noqa: NPY002

@@ -41,7 +41,7 @@ _CHECK, _VARIETY, _TOTAL, _FULL = 40, 32, 16, 0xFFFF
 class Memory(NamedTuple):
     text: np.ndarray
     nodes: np.ndarray  # a hash table; then the empty string's node, and how many are filled
-    index: np.ndarray  # where strings of each hash last ended
+    endings: np.ndarray  # where strings of each hash last ended
     stride: int  # every so many positions are indexed
 
 
@@ -71,7 +71,7 @@ def memorise(memory: Memory, start: int, stop: int) -> None:
         symbols = memory.text[begin:end].reshape(-1, 1)
         consult_counts(memory.nodes, words, symbols, np.bool_(True), shares, situations)
         for position in range(begin + -begin % memory.stride, end, memory.stride):
-            _enter(memory.index, words, position - begin, position)
+            _enter(memory.endings, words, position - begin, position)
 
 
 @njit(cache=True, nogil=True)
@@ -112,7 +112,7 @@ def consult_counts(
         word = words[at + _MARGIN]
         for order in range(1, min(depth + 1, ORDERS)):
             ahead = _string_key(words[at + _MARGIN + 6], order + 1)
-            _prefetch(nodes, ahead & (root - 1))
+            _prefetch(nodes, ahead & (root - 1))  # type: ignore[call-arg]
         situations[at, :ORDERS] = SILENT
         found = 0
         for candidate in range(symbols.shape[1] - 1, -1, -1):
@@ -183,11 +183,11 @@ def consult_match(
     followed through a few misses, since tables and edited copies fall back into step.
     """
     place, length, misses = match[0], match[1], match[2]
-    past, index, mask = memory.text, memory.index, len(memory.index) - 1
+    past, index, mask = memory.text, memory.endings, len(memory.endings) - 1
     for at in range(len(symbols)):
         position = start + at
         for long in range(2):
-            _prefetch(index, (_match_key(words, at + _MARGIN + 8, long) >> 4) & mask)
+            _prefetch(index, (_match_key(words, at + _MARGIN + 8, long) >> 4) & mask)  # type: ignore[call-arg]
             key = _match_key(words, at + _MARGIN, long)
             entry = np.int64(index[(key >> 4) & mask])
             rival = entry >> 4

@@ -26,7 +26,7 @@ class LifelongCounts(Stateful):
         self.values = np.zeros((SLOTS, 2), np.int64)
 
     def look_up(self, hashes: Hashes) -> tuple[np.ndarray, np.ndarray]:
-        """Return how often each `next_obs` was seen, and each outcome's probability: [time, env]."""
+        """Return how often each end was seen, and each outcome's probability, [time, env]."""
         return _look_up(self.keys, self.values, *hashes)
 
     def learn(self, hashes: Hashes, valid: np.ndarray) -> None:
@@ -42,7 +42,7 @@ class LifelongCounts(Stateful):
 
 
 @njit(inline="always")
-def _slot(keys: np.ndarray, values: np.ndarray, key: np.uint64) -> np.int64:
+def _slot(keys: np.ndarray, values: np.ndarray, key: Any) -> np.int64:
     """Of its two places, the one that holds `key`, or else the one with the lower count."""
     slot = np.int64(key >> np.uint64(32)) & (SLOTS - 1)
     other = slot ^ 1
@@ -51,13 +51,13 @@ def _slot(keys: np.ndarray, values: np.ndarray, key: np.uint64) -> np.int64:
 
 
 @njit(inline="always")
-def _read(keys: np.ndarray, values: np.ndarray, key: np.uint64) -> tuple[int, int]:
+def _read(keys: np.ndarray, values: np.ndarray, key: Any) -> tuple[int, int]:
     slot = _slot(keys, values, key)
     return (values[slot, COUNT], values[slot, SINCE]) if keys[slot] == key else (0, 0)
 
 
 @njit(inline="always")
-def _add(keys: np.ndarray, values: np.ndarray, key: np.uint64, since: int) -> int:
+def _add(keys: np.ndarray, values: np.ndarray, key: Any, since: int) -> int:
     """Count `key`, and return its count before."""
     slot = _slot(keys, values, key)
     if keys[slot] != key:

@@ -8,6 +8,8 @@ saves half the log of its error ratio over a baseline, in bits. A component is l
 - a clock: the episode's age tells it, whatever the action.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -193,7 +195,7 @@ def _changes_from_same_value(
 
 
 @njit(inline="always")
-def _add(tally: np.ndarray, at: int, event: bool, baseline: float, miss: float) -> None:
+def _add(tally: np.ndarray, at: int, event: bool, baseline: Any, miss: Any) -> None:
     tally[EVENTS, at] += event
     tally[BASELINE, at] += baseline
     tally[ERROR, at] += min(miss * miss, np.float32(1))
