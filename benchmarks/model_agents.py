@@ -1,7 +1,7 @@
 """Trains each agent beside PPO on standard tasks, with default settings and no bonus.
 
 Prints the median and range, over seeds, of the return on 50 fresh episodes, and the median CPU
-seconds of training. Usage: python benchmarks/model_agents.py [SEEDS]
+seconds of training. Usage: python benchmarks/model_agents.py [TASK or AGENT ...]
 """
 
 import sys
@@ -25,12 +25,13 @@ RUNS = [
     ("Pendulum-v1", "ppo", 20_000),
     ("Pendulum-v1", "through-model", 20_000),
     *(("Taxi-v4", agent, 100_000) for agent in ("ppo", "q-learning", "planner")),
-    *(("FrozenLake-v1", agent, 100_000) for agent in ("ppo", "q-learning", "planner")),
 ]
 
 for env, agent, steps in RUNS:
+    if not set(sys.argv[1:]) <= {env, agent}:
+        continue
     scores, seconds = [], []
-    for seed in range(int(sys.argv[1]) if sys.argv[1:] else 3):
+    for seed in range(3):
         started = time.process_time()
         with training(Task(env), agent, Limits(steps), seed) as run:
             seconds.append(time.process_time() - started)
@@ -41,6 +42,6 @@ for env, agent, steps in RUNS:
         agent,
         f"{steps:,}",
         f"{np.median(seconds):.1f}",
-        f"{middle:.3g} ({low:.3g} to {high:.3g})",
+        f"{middle:.4g} ({low:.4g} to {high:.4g})",
     )
     print("|", " | ".join(cells), "|", flush=True)
