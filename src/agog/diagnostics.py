@@ -116,7 +116,7 @@ class Monitor(Stateful):
         figures = dict.fromkeys(("noise_steps", "noise_pay", "noise_correlation"), 0.0)
         if self.kept is not None and not self.kept.all() and pay.any():
             before, after = steps.obs[picked].pooled(), steps.next_obs[picked].pooled()
-            moves = (after.reals - before.reals) / (after.reals.std(0) + 1e-12)
+            moves = (after.reals - before.reals) / (after.reals.std(0, dtype=float) + 1e-12)
             change = np.concatenate([before.categories != after.categories, moves**2], 1)
             noise = change[:, ~self.kept].sum(1)
             alone = (noise > 0) & ~change[:, self.kept].any(1)
