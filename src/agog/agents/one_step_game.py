@@ -38,10 +38,15 @@ class OneStepGame:
         on_real, on_actions = self.model(torch.cat([real, actions])).chunk(2)
         return nn.functional.softplus(torch.cat([-on_real, on_actions])).mean()
 
-    def play(self, samples: np.ndarray) -> float:
-        """Play one round on [count, dimensions] real samples. Returns the model's error."""
-        real = torch.as_tensor(samples, dtype=torch.float32)
-        actions = self.act(len(real))
+    def play(self, samples: np.ndarray, blur: float = 0.0) -> float:
+        """Play one round on [count, dimensions] real samples. Returns the model's error.
+
+        `blur` is the deviation of noise that is added to both sides. Begin with the data's own
+        deviation and bring it down to 0, or a far mode may never pull on the controller.
+        """
+        noise = blur * torch.from_numpy(self.rng.standard_normal((2, *samples.shape), "f"))
+        real = torch.as_tensor(samples, dtype=torch.float32) + noise[0]
+        actions = self.act(len(real)) + noise[1]
         for _ in range(MODEL_STEPS):
             self.model_optimiser.minimise(self.error(real, actions.detach()))
         error = self.error(real, actions)

@@ -1,6 +1,6 @@
 """With trials of one action, adversarial curiosity is a generative adversarial network.
 
-The data are an equal mixture of N(−2, 0.5²) and N(2, 0.5²).
+The data are an equal mixture of N(−2, 0.5²) and N(2, 0.5²). Both sides are blurred at first.
 """
 
 import math
@@ -24,8 +24,8 @@ def run(seed: int = 0, full: bool = False) -> Outcome:
     rng = np.random.default_rng(seed)
     game, idle = OneStepGame(1, rng), OneStepGame(1, rng)
     idle.controller_optimiser.rate = 0.0
-    for _ in range(ROUNDS):
-        game.play(mixture(BATCH, rng))
+    for blur in np.linspace(2, -1, ROUNDS).clip(0):
+        game.play(mixture(BATCH, rng), float(blur))
     for _ in range(ROUNDS // 10):
         idle.play(mixture(BATCH, rng))
     real = torch.as_tensor(mixture(TEST, rng), dtype=torch.float32)
