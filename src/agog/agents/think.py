@@ -43,9 +43,10 @@ class Asker(ActorCritic):
     """
 
     def __init__(
-        self, inputs: Shape, actions: Shape, settings: Settings, model: RecurrentModel
+        self, plain: ActorCritic, actions: Shape, settings: Settings, model: RecurrentModel
     ) -> None:
-        super().__init__(inputs, actions, settings.width, memory=False)
+        super().__init__(Shape(), actions, settings.width, memory=False)
+        self.trunk, self.gains = plain.trunk, plain.gains
         self.model, self.queries = model, settings.queries
         self.ask = nn.Linear(settings.width, model.width)
         self.hear = nn.Linear(model.width, settings.width, bias=False)
@@ -96,12 +97,11 @@ class Think(ppo.PPO):
         super().__init__(setup)
         settings = self.settings
         with seeded(self.rng):
-            inputs = shapes[0] + self.new_senses(1).shape
-            self.network = Asker(inputs, shapes[1], settings, self.model).to(setup.device)
+            self.network = Asker(self.network, shapes[1], settings, self.model).to(setup.device)
         self.optimiser = Adam(
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
         )
-        self.actor = self.policy(settings.num_envs, self.rng)
+        self.actor.network = self.network
         self.experience = Experience(self.rng)
 
     @classmethod
