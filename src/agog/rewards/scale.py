@@ -9,7 +9,7 @@ from agog.steps import Steps
 HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
 HORIZON = 100  # steps, as with a discount of 0.99
-EFFORT_FACTOR = 20
+GUIDE_FACTOR, EFFORT_FACTOR = 0.1, 20.0
 WIN_EVIDENCE = 32  # episodes
 SHARE = 0.01  # of what the task has at stake
 
@@ -71,7 +71,14 @@ class Scale(Stateful):
 
 
 def _running_cost(rewards: np.ndarray, amounts: np.ndarray) -> float:
-    """A cost on effort alone teaches only to keep still, so the bonus must far outweigh it."""
+    """The bonus that the task's usual cost calls for.
+
+    A flat cost says nothing, and the bonus must match it. One that varies is a guide, to be
+    disturbed little. One on effort alone teaches only to keep still, and must be far outweighed.
+    """
     rewards, effort = tamed(rewards), np.square(amounts).sum(1)
-    on_effort = rewards.std() * effort.std() > 0 and np.corrcoef(rewards, effort)[0, 1] < -0.9
-    return max(-float(np.median(rewards)), 0) * (EFFORT_FACTOR if on_effort else 1)
+    usual = float(np.median(rewards))
+    factor = 1.0 if np.mean(np.isclose(rewards, usual, atol=0)) > 0.5 else GUIDE_FACTOR
+    if rewards.std() * effort.std() > 0 and np.corrcoef(rewards, effort)[0, 1] < -0.9:
+        factor = EFFORT_FACTOR
+    return max(-usual, 0) * factor

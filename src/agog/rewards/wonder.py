@@ -13,6 +13,7 @@ from agog.rewards.noise_judge import NoiseJudge
 from agog.rewards.recurrence import Recurrence
 from agog.steps import Steps
 
+KNOWN = 100  # sights, over which an observation's pay dies away
 UNSEEN_BITS = 16  # logged for an outcome that the slow model never saw
 
 
@@ -52,13 +53,13 @@ class Wonder(Reward):
         seen, probability = self._look_up(steps)
         saving = (1 - probability + self.usual_miss) / 2 if self.settings.saving else 1
         return self._trusted(
-            novelty * saving + self.settings.progress / (1 + seen + steps.visits), steps, seen
+            novelty * saving + self._progress(seen) / (1 + steps.visits), steps, seen
         )
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
         steps = steps.pooled()
         seen, _ = self._look_up(steps)
-        return self._trusted(self.settings.progress / (1 + seen), steps, seen)
+        return self._trusted(self._progress(seen), steps, seen)
 
     def bits(self, steps: Steps) -> np.ndarray:
         return _bits(self._look_up(steps.pooled())[1])
@@ -83,6 +84,10 @@ class Wonder(Reward):
             "noise_components": float((~self.grain.kept).sum()),
             "miss": self.usual_miss,
         }
+
+    def _progress(self, seen: np.ndarray) -> np.ndarray:
+        """How far one more sight sharpens the counts. It lasts until a policy can learn the way."""
+        return self.settings.progress * np.exp(-seen / KNOWN) / np.sqrt(1 + seen)
 
     def _look_up(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         return self.counts.look_up(self.grain.transition_keys(steps))
