@@ -1,4 +1,6 @@
-"""A plain PPO for MountainCar. The five lines marked `# curiosity` are all that agog needs.
+"""A plain PPO for DeepSea, where only sixteen right choices in a row find the treasure.
+
+The five lines marked `# curiosity` are all that agog needs.
 
 python examples/plain_ppo.py [ROLLOUTS]
 """
@@ -14,23 +16,24 @@ import agog  # curiosity
 
 ENVS, STEPS, DISCOUNT, LAMBDA = 32, 128, 0.99, 0.95
 torch.manual_seed(0)
-envs = gym.make_vec("MountainCar-v0", ENVS, "sync", vector_kwargs={"autoreset_mode": "SameStep"})
+TASK = "agog.envs.worlds:agog/DeepSea-v0"
+envs = gym.vector.SyncVectorEnv([lambda: gym.make(TASK, size=16)] * ENVS, autoreset_mode="SameStep")
 seen, acts = envs.single_observation_space, envs.single_action_space
-actor = nn.Sequential(nn.Linear(2, 64), nn.Tanh(), nn.Linear(64, 3))
-critic = nn.Sequential(nn.Linear(2, 64), nn.Tanh(), nn.Linear(64, 1))
-optimiser = torch.optim.Adam([*actor.parameters(), *critic.parameters()], 1e-2)
+actor = nn.Sequential(nn.Linear(256, 64), nn.Tanh(), nn.Linear(64, 2))
+critic = nn.Sequential(nn.Linear(256, 64), nn.Tanh(), nn.Linear(64, 1))
+optimiser = torch.optim.Adam([*actor.parameters(), *critic.parameters()], 3e-3)
 obs, _ = envs.reset(seed=0)
 curiosity, recorder = agog.Curiosity(seen, acts, ENVS), agog.Recorder(envs, obs)  # curiosity
 
 
-def scaled(obs):
-    return torch.as_tensor(4 * (obs - seen.low) / (seen.high - seen.low) - 2)
+def flat(obs):
+    return torch.as_tensor(obs).flatten(1).float()
 
 
-for rollout in range(int(sys.argv[1]) if sys.argv[1:] else 30):
+for rollout in range(int(sys.argv[1]) if sys.argv[1:] else 15):
     rows = []
     for _ in range(STEPS):
-        inputs = scaled(obs)
+        inputs = flat(obs)
         action = Categorical(logits=actor(inputs)).sample()
         obs, reward, terminated, truncated, info = envs.step(action.numpy())
         recorder.step(action, obs, reward, terminated, truncated, info)  # curiosity
@@ -38,7 +41,7 @@ for rollout in range(int(sys.argv[1]) if sys.argv[1:] else 30):
         for env in (terminated | truncated).nonzero()[0]:
             after[env] = info["final_obs"][env]
         rows.append(
-            (inputs, action, scaled(after), *map(torch.tensor, (reward, terminated, truncated)))
+            (inputs, action, flat(after), *map(torch.tensor, (reward, terminated, truncated)))
         )
     inputs, actions, after, rewards, terminated, truncated = map(
         torch.stack, zip(*rows, strict=True)
@@ -48,7 +51,7 @@ for rollout in range(int(sys.argv[1]) if sys.argv[1:] else 30):
 
     with torch.no_grad():
         old, values = Categorical(logits=actor(inputs)).log_prob(actions), critic(inputs)[..., 0]
-        gains = rewards.float() / 50 + DISCOUNT * critic(after)[..., 0] * ~terminated - values
+        gains = rewards.float() + DISCOUNT * critic(after)[..., 0] * ~terminated - values
         for t in reversed(range(STEPS - 1)):
             gains[t] += DISCOUNT * LAMBDA * gains[t + 1] * ~(terminated[t] | truncated[t])
         returns, gains = gains + values, (gains - gains.mean()) / gains.std()
@@ -60,4 +63,4 @@ for rollout in range(int(sys.argv[1]) if sys.argv[1:] else 30):
         optimiser.zero_grad()
         (error**2 - objective - 0.01 * policy.entropy()).mean().backward()
         optimiser.step()
-    print(f"{(rollout + 1) * ENVS * STEPS} steps: {terminated.sum()} goals")
+    print(f"{(rollout + 1) * ENVS * STEPS} steps: {(rewards > 0.5).sum()} goals")

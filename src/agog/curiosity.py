@@ -23,7 +23,6 @@ from agog.nets import checked_device
 from agog.recall import Recall
 from agog.rewards.base import Context
 from agog.rewards.building import Choice, build_reward, describe, is_built_in, setting_names
-from agog.rewards.building import reward_class as reward_class
 from agog.rewards.scale import Scale
 from agog.rewards.schedule import Weight, checked_weight, weight_at
 from agog.rewards.survey import survey_noise

@@ -9,6 +9,6 @@ def test_five_lines_make_a_plain_ppo_reach_the_goal(monkeypatch, capsys):
         exec(source, {})
         return sum(map(int, re.findall(r"(\d+) goals", capsys.readouterr().out)))
 
-    monkeypatch.setattr("sys.argv", ["plain_ppo.py", "20"])
+    monkeypatch.setattr("sys.argv", ["plain_ppo.py", "15"])
     plain, removed = re.subn(r".*  # curiosity\n", "", EXAMPLE)
-    assert removed == 5 and goals(EXAMPLE) >= 10 and goals(plain) == 0
+    assert removed == 5 and goals(EXAMPLE) >= 100 and goals(plain) == 0

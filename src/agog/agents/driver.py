@@ -16,13 +16,14 @@ from agog.agents.arena import Arena
 from agog.agents.base import Setup
 from agog.agents.disk import DiskWatch
 from agog.agents.plan import Limits, Plan
-from agog.curiosity import Curiosity, reward_class
+from agog.curiosity import Curiosity
 from agog.diagnostics import diagnose
 from agog.envs.episodes import Scoreboard
 from agog.errors import AgogError, require
 from agog.history.segments import BEGINNING
 from agog.interrupts import stopping_on_signals
 from agog.nets import checked_device
+from agog.rewards.building import reward_class
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
 from agog.spaces import Layout

@@ -15,9 +15,9 @@ from agog.agents.evaluation import evaluate
 from agog.agents.plan import Limits, Plan
 from agog.bench import rivals
 from agog.bench.suites import Contender, Trial
-from agog.curiosity import reward_class
 from agog.envs.episodes import Scoreboard
 from agog.envs.task import Task
+from agog.rewards.building import reward_class
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
 

@@ -13,9 +13,10 @@ import torch
 from gymnasium import spaces
 
 from agog.bench import rivals
-from agog.curiosity import Curiosity, reward_class
+from agog.curiosity import Curiosity
 from agog.errors import AgogError, choose
 from agog.plots import Chart, Series
+from agog.rewards.building import reward_class
 from agog.transitions import Transitions
 
 ACTIONS = 6

@@ -1,4 +1,4 @@
-"""Small worlds for the agents with models. Name one as `agog.envs.puzzles:agog/Cue-v0`."""
+"""Small worlds for the agents with models. Name one as `agog/Cue-v0`."""
 
 from typing import Any
 

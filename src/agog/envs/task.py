@@ -46,7 +46,8 @@ class Task:
             elif name.startswith("ALE/"):
                 require("ale_py", "atari")
             elif name.startswith("agog/"):
-                import_module("agog.envs.worlds")
+                for worlds in ("worlds", "puzzles", "attention"):
+                    import_module(f"agog.envs.{worlds}")
             elif name not in gym.registry:
                 import_module("minigrid")
             namespace, stem, version = parse_env_id(name)

@@ -21,7 +21,7 @@ from agog.runs import RunFolder
 
 
 def puzzle(name: str, **kwargs: Any) -> Task:
-    return Task(f"agog.envs.puzzles:agog/{name}-v0", kwargs)
+    return Task(f"agog/{name}-v0", kwargs)
 
 
 @dataclass

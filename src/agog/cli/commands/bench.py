@@ -9,9 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.commands.reproduce import _table
-from agog.cli.commands.train import Success, _set
-from agog.cli.output import AsJson, quiet_stdout, readable
+from agog.cli.options import Success, assigned
+from agog.cli.output import AsJson, quiet_stdout, readable, table
 from agog.errors import AgogError, unknown
 from agog.settings import checked
 
@@ -101,7 +100,7 @@ def command(
         if charts:
             plots.save(charts, plot)
             print(f"The plot is in {plot}", file=sys.stderr)
-    print(json.dumps({"suite": suite, **report}) if as_json else _table(cells))
+    print(json.dumps({"suite": suite, **report}) if as_json else table(cells))
     if report["failed"]:
         raise Exit(1)
 
@@ -122,8 +121,8 @@ def _changed(
         limit = "" if steps is None or "@" in text else f"@{checked('steps', steps, int, low=1)}"
         trials.append(replace(suite.trial(text + limit), **rules))
     named = [text.split(",") for text in rewards or ()]
-    contenders = [Contender(name, _set(settings) or {}) for name, *settings in named]
-    everywhere = _set(overrides) or {}
+    contenders = [Contender(name, assigned(settings) or {}) for name, *settings in named]
+    everywhere = assigned(overrides) or {}
     return replace(
         suite,
         trials=trials,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agog.cli.commands.train import Success
+from agog.cli.options import Success
 from agog.cli.output import AsJson, Seed, quiet_stdout, show
 
 

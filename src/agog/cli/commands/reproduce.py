@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from agog import experiments
-from agog.cli.output import AsJson, Seed, quiet_stdout
+from agog.cli.output import AsJson, Seed, quiet_stdout, table
 from agog.errors import AgogError
 
 PLOTS = Path("reproductions")
@@ -27,7 +27,7 @@ def command(
     """Rerun a published experiment against its targets. Exits with 1 on a miss."""
     if name is None:
         listing = [{"name": k, "summary": v} for k, v in experiments.summaries().items()]
-        print(json.dumps(listing) if as_json else _table([[*row.values()] for row in listing]))
+        print(json.dumps(listing) if as_json else table([[*row.values()] for row in listing]))
         return
     plot = plot or PLOTS / f"{name}.svg"
     if plot.suffix.lower() not in (".svg", ".png"):
@@ -41,7 +41,7 @@ def command(
     if as_json:
         print(json.dumps([_as_json(result) for result in outcome.results]))
     else:
-        print(_table([["", "ours", "published", "target", ""], *map(_cells, outcome.results)]))
+        print(table([["", "ours", "published", "target", ""], *map(_cells, outcome.results)]))
     if outcome.charts:
         from agog import plots
 
@@ -63,8 +63,3 @@ def _cells(result: experiments.Result) -> list[str]:
     if result.target == experiments.NO_TARGET:
         return [*shown, "", ""]
     return [*shown, result.target, "met" if result.passed else "MISSED"]
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -9,12 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from agog.cli.options import Success, assigned
 from agog.cli.output import AsJson, quiet_stdout, show
 from agog.errors import AgogError
-
-Success = Annotated[
-    str | None, Option(help="What counts as success: 'terminated', or a return to reach.")
-]
 
 
 def command(
@@ -57,7 +54,7 @@ def command(
     started = time.perf_counter()
     task = _given(noise=noise, env_kwargs=_env_kwargs(env_kwargs), keys=keys and keys.split(","))
     fixed = _given(
-        reward=reward, agent=agent, seed=seed, success=success, overrides=_set(overrides)
+        reward=reward, agent=agent, seed=seed, success=success, overrides=assigned(overrides)
     )
     machine = _given(
         threads=threads, backend=backend, device=device, history=history, tensorboard=tensorboard
@@ -107,23 +104,3 @@ def _env_kwargs(text: str | None) -> dict[str, Any] | None:
     if text is not None and not isinstance(kwargs, dict):
         raise AgogError("--env-kwargs must be a JSON object, such as '{\"size\": 8}'")
     return kwargs
-
-
-def _set(assignments: list[str] | None) -> dict[str, Any] | None:
-    values = {}
-    for assignment in assignments or ():
-        name, equals, text = assignment.partition("=")
-        if not equals:
-            raise AgogError(f"--set takes name=value, not {assignment!r}")
-        try:
-            values[name] = json.loads(text.lower())
-        except ValueError:
-            values[name] = _number_or_text(text)
-    return values or None
-
-
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
