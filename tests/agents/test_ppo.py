@@ -72,3 +72,11 @@ def test_a_policy_that_sees_rewards_asks_for_them(tmp_path):
 def test_the_agent_learns_to_die_only_if_dying_is_free(tmp_path, monkeypatch, horizon, low, high):
     monkeypatch.setattr(scale, "HORIZON", horizon)
     assert low <= train(Plan(Task("agog/Brink-v0"), Limits(60_000)), tmp_path)["success"] <= high
+
+
+@pytest.mark.parametrize(
+    ("options", "tempted"), [({}, False), ({"normalize": False, "weight": 0.1}, True)]
+)
+def test_a_goal_beside_endless_novelty_is_taken(tmp_path, options, tempted):
+    summary = train(Plan(Task("agog/Temptation-v0"), Limits(60_000), overrides=options), tmp_path)
+    assert summary["success"] < 0.5 if tempted else summary["success"] > 0.95
