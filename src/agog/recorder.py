@@ -12,10 +12,15 @@ from agog.transitions import Transitions, map_leaves, to_numpy
 _MODES = {mode.name.lower(): mode for mode in AutoresetMode}
 
 
+def is_envpool(inner: Any) -> bool:
+    """Whether an unwrapped environment is one of envpool's."""
+    return hasattr(inner, "all_env_ids")
+
+
 def autoreset_mode(envs: Any) -> AutoresetMode:
     """Read a vector environment's autoreset mode, or raise if it does not declare one."""
     inner = getattr(envs, "unwrapped", envs)
-    if hasattr(inner, "all_env_ids"):  # envpool
+    if is_envpool(inner):
         return AutoresetMode.NEXT_STEP
     # The attribute comes first: ALE writes its mode into a metadata dict that all its envs share.
     mode = getattr(inner, "autoreset_mode", None) or envs.metadata.get("autoreset_mode")

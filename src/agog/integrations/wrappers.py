@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from agog.errors import AgogError
 from agog.integrations.engines import engine_for
-from agog.recorder import Recorder
+from agog.recorder import Recorder, is_envpool
 from agog.settings import checked
 from agog.spaces import joined_box
 from agog.transitions import batch_of_one, to_numpy
@@ -93,7 +93,9 @@ class CuriosityReward:
 class _VectorReward(CuriosityReward, VectorWrapper):
     def __init__(self, env: VectorEnv, *, autoreset_mode: Any = None, **options: Any) -> None:
         VectorWrapper.__init__(self, env)
-        self._pool_config = getattr(env.unwrapped, "config", {}) if _is_pool(env) else {}
+        self._pool_config = (
+            getattr(env.unwrapped, "config", {}) if is_envpool(env.unwrapped) else {}
+        )
         if self._pool_config and self._pool_config["batch_size"] < env.num_envs:
             raise AgogError("envpool with batch_size < num_envs steps varying envs: leave it out")
         single = env.single_observation_space, env.single_action_space
@@ -160,7 +162,3 @@ class _SingleReward(CuriosityReward, gym.Wrapper, gym.utils.RecordConstructorArg
         info = {**info, "task_reward": task_reward, "bonus": float(bonus[0])}
         obs = self._with_features(obs, 0, np.ones(1, bool))
         return obs, float(reward[0]), terminated, truncated, info
-
-
-def _is_pool(env: VectorEnv) -> bool:
-    return hasattr(env.unwrapped, "all_env_ids")
