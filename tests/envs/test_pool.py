@@ -8,7 +8,7 @@ import pytest
 from minigrid.core.grid import Grid
 from minigrid.core.world_object import WorldObj
 
-from agog.envs.pool import CHECKED, MiniGridPool
+from agog.envs.pool import CHECKED, CORRECTIONS, MiniGridPool
 from agog.envs.task import Task
 
 pytest.importorskip("envpool")
@@ -53,10 +53,15 @@ def test_levels_are_drawn_as_the_references_are(name):
     assert levels_are_alike(name)
 
 
-@pytest.mark.parametrize("name", ["MiniGrid-MultiRoom-N6-v0", "MiniGrid-ObstructedMaze-Full-v1"])
-def test_tasks_that_fail_that_check_run_on_the_reference(name):
+def test_a_task_that_fails_that_check_runs_on_the_reference():
+    assert not levels_are_alike("MiniGrid-MultiRoom-N6-v0")
+    assert Task("MiniGrid-MultiRoom-N6-v0").backend() == "gymnasium"
+
+
+@pytest.mark.parametrize("name", list(CORRECTIONS))
+def test_a_corrected_task_needs_its_correction(name, monkeypatch):
+    monkeypatch.delitem(CORRECTIONS, name)
     assert not levels_are_alike(name)
-    assert Task(name).backend() == "gymnasium"
 
 
 @pytest.mark.parametrize("name", CHECKED)

@@ -11,7 +11,7 @@ from agog.envs.noisy_env import MINIGRID_IDLE
 from agog.errors import require
 
 # The tasks whose levels and dynamics tests/envs/test_pool.py checks against minigrid. Some fail:
-# most MultiRoom levels have no path to the goal, and ObstructedMaze-Full starts in another room.
+# most MultiRoom levels have no path to the goal.
 CHECKED = (
     *(f"MiniGrid-Empty-{side}x{side}-v0" for side in (5, 6, 8, 16)),
     *(f"MiniGrid-DoorKey-{side}x{side}-v0" for side in (5, 6, 8, 16)),
@@ -20,12 +20,14 @@ CHECKED = (
         for size in ("S3R1", "S3R2", "S3R3", "S4R3", "S5R3", "S6R3")
     ),
     *(f"MiniGrid-ObstructedMaze-{kind}-v0" for kind in ("2Dl", "2Dlh")),
-    *(f"MiniGrid-ObstructedMaze-{kind}-v1" for kind in ("2Dlhb", "1Q", "2Q")),
+    *(f"MiniGrid-ObstructedMaze-{kind}-v1" for kind in ("2Dlhb", "1Q", "2Q", "Full")),
     "MiniGrid-LavaCrossingS9N1-v0",
     "MiniGrid-LavaGapS7-v0",
     "MiniGrid-Unlock-v0",
     "MiniGrid-UnlockPickup-v0",
 )
+# By its own default envpool starts the agent in a side room; the reference, in the middle.
+CORRECTIONS = {"MiniGrid-ObstructedMaze-Full-v1": {"agent_room": (1, 1)}}
 
 
 class MiniGridPool(VectorEnv):
@@ -36,7 +38,7 @@ class MiniGridPool(VectorEnv):
     def __init__(self, env_id: str, num_envs: int, seed: int, noise: str | None = None) -> None:
         # One worker: a MiniGrid step is cheaper than waking a second.
         self.pool = require("envpool", "envpool").make_gymnasium(
-            env_id, num_envs=num_envs, num_threads=1, seed=seed
+            env_id, num_envs=num_envs, num_threads=1, seed=seed, **CORRECTIONS.get(env_id, {})
         )
         self.num_envs = num_envs
         space = self.pool.observation_space
