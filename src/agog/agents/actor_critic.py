@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from agog.components import Components, Shape
 from agog.nets import Trunk, mlp
+from agog.nets.perceptron import Perceptron
 
 # The pooled picture learns quickly; at full strength, young convolutions would drown it.
 IMAGE_GAIN = 0.1
@@ -34,6 +35,7 @@ class ActorCritic(nn.Module):
         unused = torch.arange(max(actions.sizes, default=1)) >= sizes[:, None]
         self.register_buffer("unused", unused * -1e4, persistent=False)
         self.head = mlp(width, unused.numel() + actions.reals + 1)
+        self.perceptron = Perceptron(self.trunk, self.body, *([] if memory else [self.head]))
         self.log_deviation = nn.Parameter(torch.full((actions.reals,), -0.5))
         self.register_buffer("value_scale", torch.tensor([0.0, 1.0]))
         with torch.no_grad():
@@ -44,14 +46,13 @@ class ActorCritic(nn.Module):
         self, inputs: Components, state: Tensor, restarted: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Run over a flat batch that is [time, env] like `restarted`. Returns outputs and state."""
-        hidden = self.body(self.trunk(inputs, self.gains))
-        if self.memory is not None:
-            states = []
-            for row, fresh in zip(hidden.chunk(len(restarted)), restarted, strict=True):
-                state = self.memory(row, state * ~fresh[:, None])
-                states.append(state)
-            hidden = hidden + torch.cat(states)
-        return self.head(hidden).float(), state
+        if self.memory is None:
+            return self.perceptron(inputs, self.gains), state
+        hidden, states = self.perceptron(inputs, self.gains), []
+        for row, fresh in zip(hidden.chunk(len(restarted)), restarted, strict=True):
+            state = self.memory(row, state * ~fresh[:, None])
+            states.append(state)
+        return self.head(hidden + torch.cat(states)).float(), state
 
     def get_extra_state(self) -> np.ndarray:
         return self.gains
@@ -81,9 +82,11 @@ class ActorCritic(nn.Module):
         split = self.unused.numel()
         log_probability = choice_entropy = amount_entropy = outputs.new_zeros(())
         if split:
-            logs = (outputs[:, :split].unflatten(1, self.unused.shape) + self.unused).log_softmax(2)
-            log_probability = logs.gather(2, choices[..., None]).sum((1, 2))
-            choice_entropy = -(logs.exp() * logs).sum((1, 2))
+            # [choice, value, batch]: a softmax along a short last axis is slow.
+            logits = outputs.T[:split].unflatten(0, self.unused.shape) + self.unused[..., None]
+            logs = logits.log_softmax(1)
+            log_probability = logs.gather(1, choices.T[:, None]).sum((0, 1))
+            choice_entropy = -(logs.exp() * logs).sum((0, 1))
         if amounts.shape[1]:
             scores = (amounts - outputs[:, split:-1]) / self.log_deviation.exp()
             log_probability = log_probability - (scores.square() / 2 + self.log_deviation).sum(1)

@@ -19,6 +19,7 @@ from agog.components import Components, Shape
 from agog.errors import AgogError
 from agog.models.recurrent import SEQUENCES_AT_ONCE, RecurrentModel
 from agog.nets import Adam, seeded
+from agog.nets.perceptron import Perceptron
 from agog.runs import RunFolder
 from agog.settings import setting
 from agog.spaces import Layout
@@ -47,6 +48,7 @@ class Asker(ActorCritic):
     ) -> None:
         super().__init__(Shape(), actions, settings.width, memory=False)
         self.trunk, self.gains = plain.trunk, plain.gains
+        self.perceptron = Perceptron(self.trunk, self.body)
         self.model, self.queries = model, settings.queries
         self.ask = nn.Linear(settings.width, model.width)
         self.hear = nn.Linear(model.width, settings.width, bias=False)
@@ -54,7 +56,7 @@ class Asker(ActorCritic):
     def forward(
         self, inputs: Components, state: Tensor, restarted: Tensor
     ) -> tuple[Tensor, Tensor]:
-        hidden, thought = self.body(self.trunk(inputs, self.gains)), state[:, :-1]
+        hidden, thought = self.perceptron(inputs, self.gains), state[:, :-1]
         for _ in range(self.queries):
             thought = self.model.network.cell(self.ask(hidden), thought)
             hidden = hidden + self.hear(thought)

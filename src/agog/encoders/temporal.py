@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
 from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
+from agog.nets.perceptron import Perceptron
 from agog.steps import Steps
 
 WIDTH = 32
@@ -39,12 +40,13 @@ class TemporalCode(Stateful):
         with seeded(rng):
             self.trunk, self.head = Trunk(shape, HIDDEN), mlp(HIDDEN, WIDTH)
         self.network = nn.ModuleList([self.trunk, self.head]).to(device)
+        self.perceptron = Perceptron(self.trunk, self.head)
         self.optimiser = Adam(self.network.parameters(), 1e-3)
 
     def encode(self, batch: Components, kept: np.ndarray | None = None) -> np.ndarray:
         """Return the codes of a flat batch, [batch, WIDTH]."""
         with torch.inference_mode():
-            return self.head(self.trunk(batch, kept)).cpu().numpy()
+            return self.perceptron(batch, kept).cpu().numpy()
 
     def learn(self, steps: Steps, kept: np.ndarray | None = None) -> float:
         """Train on a block. Returns the last loss."""
@@ -55,8 +57,8 @@ class TemporalCode(Stateful):
             for rows in np.arange(batches * BATCH).reshape(batches, BATCH):
                 with fast_precision(self.device):
                     both = Components.concatenate([earlier[rows], later[rows]])
-                    codes = self.head(self.trunk(both, kept))
-                loss = _contrastive_loss(*codes.float().chunk(2))
+                    codes = self.perceptron(both, kept)
+                loss = _contrastive_loss(*codes.chunk(2))
                 self.optimiser.minimise(loss)
         return loss.item()
 

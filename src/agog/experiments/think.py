@@ -7,7 +7,6 @@ task, which wants the opposite choice, begins with the first one's model and exp
 import numpy as np
 import torch
 
-from agog.agents.actor_critic import ActorCritic
 from agog.agents.plan import Limits
 from agog.agents.think import Think
 from agog.components import Components
@@ -52,5 +51,5 @@ def gap(agent: Think) -> float:
     seen = Components(np.arange(4, dtype=np.int32)[:, None], np.zeros((4, 0)))
     state = torch.from_numpy(agent.rng.standard_normal((4, agent.model.width + 1), "f"))
     given = seen, state, torch.zeros(1, 4, dtype=torch.bool)
-    alone = ActorCritic.forward(agent.network, *given)[0]
+    alone = agent.network.head(agent.network.perceptron(seen, agent.network.gains))
     return (agent.network(*given)[0] - alone).abs().max().item()

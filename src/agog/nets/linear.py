@@ -17,7 +17,12 @@ class Linear(nn.Linear):
         """Return `total` plus the product. A bias is added within the product, in one pass."""
         if total is not None and total.ndim > 1:
             return total + self.added_to(self.bias, inputs)
-        large = _HAS_ONEDNN and inputs.is_cpu and inputs.numel() >= MIN_ROWS * self.in_features
-        if not large or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
-            return nn.functional.linear(inputs, self.weight, total)
-        return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, total, "none", [], "")
+        return product(inputs, self.weight, total)
+
+
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`nn.functional.linear`, by the quicker library."""
+    large = _HAS_ONEDNN and inputs.is_cpu and inputs.numel() >= MIN_ROWS * weight.shape[1]
+    if not large or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
+        return nn.functional.linear(inputs, weight, bias)
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")

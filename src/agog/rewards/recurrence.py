@@ -8,6 +8,7 @@ from agog.checkpoint import Stateful
 from agog.components import Components, Shape
 from agog.grain import Grain
 from agog.nets import Adam, Trunk, mlp, seeded
+from agog.nets.perceptron import Perceptron
 from agog.rewards.noise_judge import apart, comparable
 from agog.steps import Steps
 
@@ -35,6 +36,7 @@ class Recurrence(Stateful):
         for parameter in self.head[-1].parameters():
             nn.init.zeros_(parameter)
         self.network = nn.ModuleList([self.trunk, self.head]).to(device)
+        self.perceptron = Perceptron(self.trunk, self.head)
         self.optimiser = Adam(self.network.parameters(), 1e-2)
         self.usual, self.base_logit = 0.5, 0.0
         self.doubtful = False  # of anything in the last update; if not, `trust` need not be asked
@@ -78,4 +80,4 @@ class Recurrence(Stateful):
         self.doubtful = bool(self.trust(ends[BATCH:]).min() < 1)
 
     def _logits(self, batch: Components) -> torch.Tensor:
-        return self.head(self.trunk(batch, self.grain.kept))[:, 0] + self.base_logit
+        return self.perceptron(batch, self.grain.kept)[:, 0] + self.base_logit
