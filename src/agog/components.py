@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import njit
+
+from agog.placement import joined, placed
+
+if TYPE_CHECKING:
+    import torch
 
 POOLED_VALUES = 1024  # an image is averaged down to about this many values
 
@@ -65,11 +70,18 @@ class Components:
         images = tuple(image[index] for image in self.images)
         return Components(self.categories[index], self.reals[index], images)
 
+    def to(self, device: "torch.device") -> "Components":
+        """Itself for the CPU; otherwise tensors on the device, to index and to give to networks."""
+        if device.type == "cpu":
+            return self
+        images = tuple(placed(image, device) for image in self.images)
+        return Components(placed(self.categories, device), placed(self.reals, device), images)
+
     def beside(self, other: "Components") -> "Components":
         """Both sets of components as one, with the shape `self's + other's`."""
         return Components(
-            np.concatenate([self.categories, other.categories], -1),
-            np.concatenate([self.reals, other.reals], -1),
+            joined([self.categories, other.categories], -1),
+            joined([self.reals, other.reals], -1),
             self.images + other.images,
         )
 
@@ -97,9 +109,9 @@ class Components:
     def concatenate(blocks: Sequence["Components"]) -> "Components":
         """Join along the first axis."""
         return Components(
-            np.concatenate([block.categories for block in blocks]),
-            np.concatenate([block.reals for block in blocks]),
-            tuple(map(np.concatenate, zip(*(block.images for block in blocks), strict=True))),
+            joined([block.categories for block in blocks]),
+            joined([block.reals for block in blocks]),
+            tuple(map(joined, zip(*(block.images for block in blocks), strict=True))),
         )
 
 

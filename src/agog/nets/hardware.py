@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 
 from agog.errors import AgogError
+from agog.placement import placed
+from agog.stats import CLIP, RunningMoments
 
 
 def checked_device(name: str | torch.device) -> torch.device:
@@ -16,6 +19,28 @@ def checked_device(name: str | torch.device) -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise AgogError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error
+
+
+class Mirror:
+    """Keeps a device's copy of a small array, and renews it only when the values have changed."""
+
+    def __init__(self) -> None:
+        self.source: tuple[bytes, torch.device] | None = None
+
+    def __call__(self, values: np.ndarray, device: torch.device) -> torch.Tensor:
+        source = values.tobytes(), device
+        if source != self.source:
+            with torch.inference_mode(False):  # training may be the next to use it
+                self.source, self.copy = source, torch.as_tensor(placed(values, device))
+        return self.copy
+
+
+def standardised(moments: RunningMoments, reals: Any, mirror: Mirror) -> torch.Tensor:
+    """`moments.standardise`, for reals on any device."""
+    if isinstance(reals, np.ndarray):
+        return torch.from_numpy(moments.standardise(reals))
+    mean, deviation = mirror(np.array([moments.mean, moments.deviation]), reals.device)
+    return ((reals - mean) / deviation).clamp_(-CLIP, CLIP).float()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A linear layer on one-hot categories that never builds the one-hot vector."""
+"""A linear layer on one-hot categories. On the CPU it never builds the one-hot vector."""
 
 from typing import Any
 
@@ -8,6 +8,10 @@ from numba import njit
 from torch import Tensor, nn
 
 from agog.components import Shape
+from agog.nets.hardware import Mirror
+from agog.placement import placed
+
+MAX_ONE_HOT = 4096
 
 
 class CategorySum(nn.Module):
@@ -21,20 +25,29 @@ class CategorySum(nn.Module):
         offsets = Shape(tuple(size - 1 for size in sizes)).offsets
         self.offsets = offsets[:-1] - 1
         self.rows = nn.Parameter(torch.randn(max(offsets[-1], 1), width) / len(sizes) ** 0.5)
+        self.offsets_mirror, self.gains_mirror = Mirror(), Mirror()
 
     def forward(self, categories: np.ndarray, gains: np.ndarray) -> Tensor:
         """`gains` multiplies each component's row."""
         if not self.rows.is_cpu:
-            index = torch.as_tensor((categories + self.offsets).clip(0), device=self.rows.device)
-            present = torch.as_tensor((categories > 0) * gains).to(self.rows)
-            return nn.functional.embedding_bag(
-                index, self.rows, mode="sum", per_sample_weights=present
-            )
+            return self._on_device(placed(categories, self.rows.device), gains)
         if torch.is_grad_enabled():
             return _RowSum.apply(self.rows, categories, gains, self.offsets)
         return torch.from_numpy(
             _sum_rows(self.rows.detach().numpy(), categories, gains, self.offsets)
         )
+
+    def _on_device(self, categories: Tensor, gains: np.ndarray) -> Tensor:
+        device = categories.device
+        index = (categories + self.offsets_mirror(self.offsets, device)).clamp_(min=0)
+        present = (categories > 0) * self.gains_mirror(gains, device)
+        if len(self.rows) > MAX_ONE_HOT:
+            return nn.functional.embedding_bag(
+                index, self.rows, mode="sum", per_sample_weights=present
+            )
+        # A GPU multiplies zeros sooner than it sorts the indices for a sparse gradient.
+        one_hot = present.new_zeros(len(index), len(self.rows))
+        return one_hot.scatter_add_(1, index.long(), present) @ self.rows
 
 
 class _RowSum(torch.autograd.Function):

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.components import Components, Shape
+from agog.nets.hardware import Mirror, standardised
 from agog.nets.linear import Linear
 from agog.nets.sparse import CategorySum
 from agog.stats import RunningMoments
@@ -25,6 +26,7 @@ class Trunk(nn.Module):
         self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
         self.moments = RunningMoments(shape.reals)
         self.full_gains = np.ones(shape.width, np.float32)
+        self.moments_mirror, self.gains_mirror = Mirror(), Mirror()
 
     def adapt(self, batch: Components) -> None:
         """Update the statistics that standardise the reals."""
@@ -34,16 +36,25 @@ class Trunk(nn.Module):
         """`gains` weighs each category and real, in that order; it may be a mask."""
         gains = self.full_gains if gains is None else gains.astype(np.float32, copy=False)
         total: Tensor = self.bias
-        split = batch.categories.shape[1]
+        batch, split = batch.to(total.device), batch.categories.shape[1]
         if self.categories is not None:
             total = total + self.categories(batch.categories, gains[:split])
         if self.reals is not None:
-            reals = self.moments.standardise(batch.reals) * gains[split:]
-            total = self.reals.added_to(total, torch.as_tensor(reals, device=total.device))
+            total = self.reals.added_to(total, self.scaled(batch.reals, gains[split:]))
         for network, image in zip(self.images, batch.images, strict=True):
-            seen = network(torch.as_tensor(image, device=total.device))
+            seen = network(torch.as_tensor(image))
             total = total.add(seen, alpha=self.image_gain)
         return total
+
+    def scaled(self, reals: Any, gains: np.ndarray | None = None) -> Tensor:
+        """Standardise reals that are on this network's device, and weigh them."""
+        scaled = standardised(self.moments, reals, self.moments_mirror)
+        if gains is None:
+            return scaled
+        if scaled.is_cpu:
+            np.multiply(values := scaled.numpy(), gains, out=values)
+            return scaled
+        return scaled.mul_(self.gains_mirror(gains, scaled.device))
 
     def get_extra_state(self) -> dict[str, Any]:
         return self.moments.state()
