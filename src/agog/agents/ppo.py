@@ -16,6 +16,7 @@ from agog.components import Components, Shape
 from agog.errors import AgogError
 from agog.grain import Grain
 from agog.nets import Adam, fast_precision, seeded
+from agog.placement import placed_together
 from agog.settings import setting
 from agog.spaces import Layout
 from agog.transitions import Transitions
@@ -109,6 +110,7 @@ class PPO(Agent):
         inputs = seen.pooled() + self.new_senses(1).shape + Shape(images=seen.images)
         with seeded(self.rng):
             self.network = ActorCritic(inputs, setup.actions.shape, settings.width, settings.memory)
+        self._favour(seen, inputs)
         self.network.to(setup.device)
         self.optimiser = Adam(
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
@@ -121,6 +123,18 @@ class PPO(Agent):
     @classmethod
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
         return {"see_compressor": curious}
+
+    @torch.no_grad()
+    def _favour(self, seen: Shape, inputs: Shape) -> None:
+        """Keep a narrow observation from being drowned by the policy's other inputs (ours)."""
+        pooled, reals = seen.pooled(), self.network.trunk.reals
+        others = np.r_[
+            len(pooled.sizes) : len(inputs.sizes), len(inputs.sizes) + pooled.reals : inputs.width
+        ]
+        self.network.gains[others] = min(1, (sum(pooled.sizes) + pooled.reals) / (len(others) or 1))
+        if reals is not None:
+            # PyTorch starts each weight with a variance of a third over the number of inputs.
+            reals.weight[:, : seen.reals] *= (3 * inputs.reals / pooled.width) ** 0.5
 
     def new_senses(self, num_envs: int) -> Senses:
         settings = self.settings
@@ -181,13 +195,14 @@ class PPO(Agent):
             np.arange(gains.size).reshape(-1, length, envs).transpose(1, 0, 2).reshape(length, -1)
         )
         batches = min(settings.minibatches, sequences.shape[1])
+        resident = inputs.to(device)
         for _ in range(settings.epochs):
-            for picked in np.array_split(self.rng.permutation(sequences.shape[1]), batches):
-                rows = sequences[:, picked].ravel()
-                index = torch.as_tensor(rows, device=device)
-                state = states.index_select(0, index[: len(picked)])
+            picks = np.array_split(self.rng.permutation(sequences.shape[1]), batches)
+            for rows in placed_together([sequences[:, each].ravel() for each in picks], device):
+                index = torch.as_tensor(rows)
+                state = states.index_select(0, index[: len(rows) // length])
                 with fast_precision(device):
-                    fresh, _ = network(inputs[rows], state, restarted[index].view(length, -1))
+                    fresh, _ = network(resident[rows], state, restarted[index].view(length, -1))
                 batch = choices.index_select(0, index), amounts.index_select(0, index)
                 self.optimiser.minimise(self._loss(fresh, *batch, targets.index_select(1, index)))
         # Last, so that the inputs were scaled alike when acting and when learning.

@@ -74,6 +74,9 @@ def _rewards(*names: str) -> tuple[Contender, ...]:
 
 _DOOR_KEY, _CORRIDOR = _grid("DoorKey-8x8", 1_000_000), _grid("KeyCorridorS3R3", 2_000_000)
 _CAR = Trial("MountainCar-v0", 2_000_000, success="terminated")
+_MAZE = _grid("ObstructedMaze-2Dlh", 3_000_000)
+_DEEP_SEA = Trial("agog/DeepSea-v0", 300_000)
+_PARTS = {"judge": False, "recurrence": False, "episodic": 0, "saving": False, "progress": 0}
 
 SUITES = {
     "quick": Suite((_grid("DoorKey-6x6", 100_000),), _rewards("wonder", "none")),
@@ -84,7 +87,7 @@ SUITES = {
             *(replace(_CORRIDOR, noise=noise) for noise in (None, "static", "remote")),
             _grid("KeyCorridorS4R3", 3_000_000),
             _grid("MultiRoom-N6", 2_000_000),
-            _grid("ObstructedMaze-2Dlh", 3_000_000),
+            _MAZE,
             _CAR,
         ),
         _rewards("wonder"),
@@ -101,13 +104,39 @@ SUITES = {
             Trial("Pendulum-v1", 300_000, until_success=None),
             replace(_CAR, steps=500_000),
             Trial("MountainCarContinuous-v0", 500_000, success="terminated"),
-            Trial("agog/DeepSea-v0", 300_000),
+            _DEEP_SEA,
         ),
         _rewards("wonder", "none"),
     ),
     "pixels": Suite(
         (Trial("agog/PixelDoorKey-v0"), Trial("agog/PixelDoorKey-v0", noise="static")),
         _rewards("wonder", "none"),
+    ),
+    "steps": Suite(
+        (
+            replace(_DOOR_KEY, steps=300_000),
+            *(replace(_CORRIDOR, steps=600_000, noise=noise) for noise in (None, "remote")),
+            replace(_MAZE, steps=800_000),
+            replace(_CAR, steps=200_000),
+        ),
+        _rewards("wonder", "rnd", "e3b", "deir", "etd"),
+    ),
+    "ablation": Suite(
+        (
+            *(replace(_CORRIDOR, steps=600_000, noise=noise) for noise in (None, "remote")),
+            replace(_MAZE, steps=800_000),
+            *(replace(_CAR, steps=400_000, noise=noise) for noise in (None, "region")),
+            _DEEP_SEA,
+        ),
+        (
+            Contender("wonder"),
+            *(Contender("wonder", {f"reward.{part}": off}) for part, off in _PARTS.items()),
+            Contender("wonder", {"see_compressor": False}),
+        ),
+    ),
+    "records": Suite(
+        (_grid("KeyCorridorS6R3", 4_000_000), Trial("MiniGrid-ObstructedMaze-Full-v1", 10_000_000)),
+        _rewards("wonder"),
     ),
     "rivals": Suite(
         (_DOOR_KEY, _CORRIDOR, _CAR),

@@ -53,8 +53,10 @@ class TemporalCode(Stateful):
         batches = -(-int(steps.valid.sum()) // TRANSITIONS_PER_BATCH)
         earlier, later = later_pairs(steps, batches * BATCH, DISCOUNT, self.rng)
         self.trunk.adapt(later)
+        earlier, later = earlier.to(self.device), later.to(self.device)
         with torch.enable_grad():
-            for rows in np.arange(batches * BATCH).reshape(batches, BATCH):
+            for start in range(0, len(later), BATCH):
+                rows = slice(start, start + BATCH)
                 with fast_precision(self.device):
                     both = Components.concatenate([earlier[rows], later[rows]])
                     codes = self.perceptron(both, kept)
