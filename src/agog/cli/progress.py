@@ -17,7 +17,7 @@ LOG_SECONDS = 10  # between lines, where standard error is not a terminal
 class TrainingBar(Progress):
     """Shows success, return and steps/s on standard error."""
 
-    def __init__(self) -> None:
+    def __init__(self, wanted: bool = True) -> None:
         console = Console(stderr=True)
         super().__init__(
             BarColumn(16),
@@ -26,7 +26,7 @@ class TrainingBar(Progress):
             console=console,
             auto_refresh=False,
             transient=True,
-            disable=not console.is_terminal,
+            disable=not (wanted and console.is_terminal),
         )
         self.bar = self.add_task("starting", total=None)
         self.shown: Mapping[str, Any] | None = None

@@ -1,7 +1,7 @@
 """Keeps score of finished episodes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,9 @@ class Scoreboard(Stateful):
         rule: "terminated", or a return to reach. By default an episode's last `info["is_success"]`
             decides; without it, the return must reach `threshold`, or else be above zero.
         threshold: The environment's registered reward threshold.
+
+    Attributes:
+        news: Set this to a list, to be told in it of every episode.
     """
 
     saved = ("returns", "successes", "episodes", "rule")
@@ -41,6 +44,7 @@ class Scoreboard(Stateful):
         self.returns: list[float] = []
         self.successes: list[bool] = []
         self.episodes = 0
+        self.news: list[Episode] | None = None
 
     def add(self, row: Transitions, info: Mapping[str, Any]) -> list[Episode]:
         """Count one recorded row of a next-step environment. Returns the episodes that it ended."""
@@ -56,10 +60,16 @@ class Scoreboard(Stateful):
                 success = total > 0 if self.threshold is None else total >= self.threshold
             ended.append(Episode(int(env), total, bool(success)))
         if ended:
-            self.episodes += len(ended)
-            self.returns = (self.returns + [episode.total for episode in ended])[-WINDOW:]
-            self.successes = (self.successes + [episode.success for episode in ended])[-WINDOW:]
+            self.count(ended)
         return ended
+
+    def count(self, ended: Sequence[Episode]) -> None:
+        """Take in episodes that are already judged."""
+        self.episodes += len(ended)
+        self.returns = (self.returns + [episode.total for episode in ended])[-WINDOW:]
+        self.successes = (self.successes + [episode.success for episode in ended])[-WINDOW:]
+        if self.news is not None:
+            self.news += ended
 
     def reached(self, success: float) -> bool:
         """Whether a full window of episodes has this rate of success."""

@@ -19,11 +19,15 @@ class LifelongCounts(Stateful):
 
     An outcome's probability is its share of the tries since it was first seen, so the model
     follows a world that changes.
+
+    Attributes:
+        news: Set this to a list, to be told in it of all that is learned.
     """
 
     def __init__(self) -> None:
         self.keys = np.zeros(SLOTS, np.uint64)
         self.values = np.zeros((SLOTS, 2), np.int64)
+        self.news: list[tuple[Hashes, np.ndarray]] | None = None
 
     def look_up(self, hashes: Hashes) -> tuple[np.ndarray, np.ndarray]:
         """Return how often each end was seen, and each outcome's probability, [time, env]."""
@@ -31,6 +35,8 @@ class LifelongCounts(Stateful):
 
     def learn(self, hashes: Hashes, valid: np.ndarray) -> None:
         _count(self.keys, self.values, *hashes, valid)
+        if self.news is not None:
+            self.news.append((hashes, valid))
 
     def state(self) -> dict[str, Any]:
         (slots,) = self.keys.nonzero()

@@ -68,16 +68,19 @@ def command(
     with quiet_stdout():
         from agog.agents import driver
         from agog.agents.plan import Limits, Plan
+        from agog.agents.team import launched
         from agog.cli.progress import TrainingBar
         from agog.envs.task import Task
 
-        with TrainingBar() as bar:
+        with launched() as team, TrainingBar(team.leads) as bar:
             if resume is not None:
                 new_limits = Limits(**limits) if limits else None
-                summary = driver.resume(resume, new_limits, bar.watch, **machine)
+                summary = driver.resume(resume, new_limits, bar.watch, team, **machine)
             else:
                 plan = Plan(Task(str(env), **task), Limits(**limits), **fixed, **machine)
-                summary = driver.train(plan, out, bar.watch)
+                summary = driver.train(plan, out, bar.watch, team)
+    if not team.leads:
+        return
     summary["seconds"] = time.perf_counter() - started
     findings = {} if as_json else summary.pop("diagnosis")
     show(summary, as_json)

@@ -1,0 +1,127 @@
+"""Keeps the learners of a team's processes in step (ours).
+
+Each process plays its own envs and learns from its own rollout. Then all take the mean of their
+weights and statistics, and add each other's counts. Optimisers' moments, random generators,
+queues of samples and episodes' memories stay each process's own.
+"""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from agog.agents.arena import Arena
+from agog.agents.base import Agent
+from agog.agents.plan import Plan
+from agog.agents.team import Message, Team
+from agog.checkpoint import Stateful
+from agog.envs.episodes import Episode
+from agog.errors import AgogError
+from agog.rewards import modern
+from agog.rewards.lifelong_counts import LifelongCounts
+from agog.rewards.noise_judge import NoiseJudge
+from agog.stats import RunningMoments
+
+# The others keep tables that each process numbers in its own way.
+REWARDS = ("wonder", "none", "first-visit", *modern.REWARDS)
+STATISTICS = RunningMoments, NoiseJudge  # whose arrays have a mean
+GRAIN = "kept", "fineness", "action_fineness"  # which have none, and are the leader's
+
+
+def check_shareable(plan: Plan) -> None:
+    if plan.agent != "ppo" or plan.reward not in REWARDS:
+        raise AgogError(
+            f"several processes cannot share the agent {plan.agent!r} with the reward "
+            f"{plan.reward!r}. They share 'ppo' with any of: {', '.join(REWARDS)}"
+        )
+
+
+class Sharing:
+    """Takes an agent and an arena that are the same in every process, but for their envs.
+
+    Attributes:
+        board: The whole team's episodes, up to the last meeting.
+        steps: Likewise, its steps.
+    """
+
+    def __init__(self, team: Team, agent: Agent, arena: Arena) -> None:
+        engine = arena.curiosity
+        self.team, self.arena, self.grain = team, arena, engine.grain
+        self.board, self.steps = deepcopy(arena.scoreboard), arena.steps
+        arena.scoreboard.news = []
+        for rng in (agent.rng, engine.rng):
+            rng.bit_generator.advance(team.rank << 100)  # type: ignore[attr-defined]
+        found = _parts([agent, engine.reward, engine.scale, engine.grain])
+        parts = list({id(part): part for part in found}.values())
+        self.holders = [part for part in parts if isinstance(part, Stateful)]
+        self.counts = [part for part in parts if isinstance(part, LifelongCounts)]
+        for counts in self.counts:
+            counts.news = []
+        self.weights = [
+            tensor
+            for module in parts
+            if isinstance(module, nn.Module)
+            for tensor in (*module.parameters(False), *module.buffers(False))
+            if tensor.is_floating_point()
+        ]
+
+    @property
+    def likely_steps(self) -> int:
+        """The team's steps, if the others have kept pace since the last meeting."""
+        return self.steps + (self.arena.steps - self.steps) * self.team.size
+
+    def meet(self, **flags: bool) -> dict[str, bool]:
+        """Come into step after a rollout. Returns which flags any process has raised."""
+        arena, own = self.arena, self.arena.scoreboard
+        told = {"steps": arena.steps - self.steps, "ended": own.news, "rule": own.rule} | flags
+        reports, own.news = self._exchange(told), []
+        self.steps = arena.steps = self.steps + sum(report["steps"] for report in reports)
+        for report in reports:
+            self.board.count([Episode(*episode) for episode in report["ended"]])
+            self.board.rule = report["rule"] if report["ended"] else self.board.rule
+        return {name: any(report[name] for report in reports) for name in flags}
+
+    def _exchange(self, news: Message) -> list[Message]:
+        self.team.average(self.weights)
+        figures = [_figures(holder) for holder in self.holders]
+        messages = self.team.gather(
+            {
+                "news": news,
+                "figures": figures,
+                "grain": {name: getattr(self.grain, name) for name in GRAIN},
+                "counts": [counts.news for counts in self.counts],
+            }
+        )
+        for place, holder in enumerate(self.holders):
+            for name, own in figures[place].items():
+                mean = sum(message["figures"][place][name] for message in messages) / len(messages)
+                setattr(holder, name, mean if isinstance(own, np.ndarray) else float(mean))
+        for name, values in messages[0]["grain"].items():
+            getattr(self.grain, name)[:] = values
+        for place, counts in enumerate(self.counts):
+            for rank, message in enumerate(messages):
+                for hashes, valid in message["counts"][place] if rank != self.team.rank else ():
+                    counts.learn(hashes, valid)
+            counts.news = []
+        return [message["news"] for message in messages]
+
+
+def _parts(value: Any) -> Iterator[Stateful | nn.Module]:
+    """Every module, and every holder of state, that `value` saves."""
+    inner: Any = ()
+    if isinstance(value, nn.Module):
+        inner = [*value.children(), *(v for v in vars(value).values() if isinstance(v, Stateful))]
+    elif isinstance(value, Stateful):
+        inner = [getattr(value, name) for name in value._saved_names()]
+    if isinstance(value, nn.Module | Stateful):
+        yield value
+    for item in value if isinstance(value, list | tuple) else inner:
+        yield from _parts(item)
+
+
+def _figures(holder: Stateful) -> dict[str, Any]:
+    kinds = float | np.ndarray if isinstance(holder, STATISTICS) else float
+    saved = {name: getattr(holder, name) for name in holder._saved_names()}
+    return {name: value for name, value in saved.items() if isinstance(value, kinds)}

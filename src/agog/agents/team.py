@@ -1,0 +1,94 @@
+"""The processes that `torchrun` started for one run, and how they talk."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from agog import checkpoint
+from agog.errors import AgogError
+
+MESSAGE = "message between processes", 1
+
+Message = Mapping[str, Any]
+Result = TypeVar("Result")
+
+
+class Team:
+    """By default, one process by itself. The first process leads, and owns the run's folder."""
+
+    def __init__(self, rank: int = 0, size: int = 1, local_rank: int = 0) -> None:
+        self.rank, self.size, self.local_rank = rank, size, local_rank
+        self.leads = rank == 0
+
+    def device(self, name: str) -> str:
+        """The processes of one machine take its GPUs in turn."""
+        if name == "cuda" and self.size > 1 and torch.cuda.is_available():
+            return f"cuda:{self.local_rank % torch.cuda.device_count()}"
+        return name
+
+    def gather(self, message: Message) -> list[Message]:
+        """Return every process's message, in order. A message is arrays and JSON values."""
+        if self.size == 1:
+            return [message]
+        data = bytearray(checkpoint.dumps(*MESSAGE, message))
+        lengths = torch.zeros(self.size, dtype=torch.long)
+        lengths[self.rank] = len(data)
+        _talk(distributed.all_reduce, lengths)
+        rows = torch.zeros(self.size, int(lengths.max()), dtype=torch.uint8)
+        rows[self.rank, : len(data)] = torch.frombuffer(data, dtype=torch.uint8)
+        _talk(distributed.all_gather, list(rows), rows[self.rank].clone())
+        return [
+            checkpoint.loads(*MESSAGE, row[:length].numpy().tobytes())
+            for row, length in zip(rows, lengths, strict=True)
+        ]
+
+    def from_leader(self, work: Callable[[], Result]) -> Result:
+        """Only the leader does `work`. All get its result, or stop at its mistake."""
+        try:
+            result = work() if self.leads else None
+        except (AgogError, OSError) as error:
+            self.gather({"mistake": str(error)})
+            raise
+        message = self.gather({"result": result})[0]
+        if "mistake" in message:
+            raise AgogError(message["mistake"])
+        return message["result"]
+
+    @torch.no_grad()
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Give each float32 tensor, on any device, its mean over the processes."""
+        flat = torch.cat([tensor.flatten() for tensor in tensors]).cpu()
+        _talk(distributed.all_reduce, flat)
+        means = flat.to(tensors[0].device).div_(self.size).split([t.numel() for t in tensors])
+        for tensor, mean in zip(tensors, means, strict=True):
+            tensor.copy_(mean.view_as(tensor))
+
+
+ALONE = Team()
+
+
+@contextmanager
+def launched() -> Iterator[Team]:
+    """Join the other processes, if `torchrun` started several."""
+    if not distributed.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
+        yield ALONE
+        return
+    # One exchange for each rollout is too little for a GPU's own links to matter.
+    distributed.init_process_group("gloo")
+    try:
+        yield Team(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+    finally:
+        distributed.destroy_process_group()
+
+
+def _talk(collective: Callable[..., Any], *tensors: Any) -> None:
+    try:
+        collective(*tensors)
+    except RuntimeError as error:
+        raise AgogError(
+            "another process of this run has stopped. Go on from the last checkpoint with --resume"
+        ) from error

@@ -1,0 +1,38 @@
+"""Run under torchrun by test_team.py: each process writes down what it ended with."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from agog import AgogError, checkpoint
+from agog.agents.driver import Run, train
+from agog.agents.plan import Limits, Plan
+from agog.agents.team import launched
+from agog.envs.task import Task
+from agog.runs import RunFolder
+
+out = Path(sys.argv[1])
+plan = Plan(Task("MountainCar-v0", noise="static"), Limits(12_000), overrides={"learn_every": 512})
+with launched() as team:
+    for reward in ("wonder", "rnd"):
+        with ExitStack() as stack:
+            run = Run(replace(plan, reward=reward), stack, team)
+            (out / reward).mkdir(exist_ok=True)
+            run.drive(RunFolder(out / reward), None)
+        engine = run.arena.curiosity.state()
+        state = {name: engine[name] for name in ("reward", "scale", "grain")}
+        if counts := state["reward"].pop("counts", None):
+            state["counts"] = np.sort(counts["values"][:, 0])
+        state |= {"agent": run.agent.state(), "steps": run.arena.steps, "board": run.board.state()}
+        checkpoint.save(out / f"{reward}-{team.rank}", "test", 1, state)
+    for name, bad, folder in (
+        ("refused", replace(plan, agent="planner"), out / "new"),
+        ("mistake", plan, out),
+    ):
+        try:
+            train(bad, folder, team=team)
+        except AgogError as error:
+            (out / f"{name}-{team.rank}").write_text(str(error))
