@@ -12,6 +12,7 @@ from agog import checkpoint
 from agog.errors import AgogError
 
 MESSAGE = "message between processes", 1
+LENGTH_BYTES = 8
 
 Message = Mapping[str, Any]
 Result = TypeVar("Result")
@@ -23,6 +24,7 @@ class Team:
     def __init__(self, rank: int = 0, size: int = 1, local_rank: int = 0) -> None:
         self.rank, self.size, self.local_rank = rank, size, local_rank
         self.leads = rank == 0
+        self._room = LENGTH_BYTES
 
     def device(self, name: str) -> str:
         """The processes of one machine take its GPUs in turn."""
@@ -34,16 +36,25 @@ class Team:
         """Return every process's message, in order. A message is arrays and JSON values."""
         if self.size == 1:
             return [message]
-        data = bytearray(checkpoint.dumps(*MESSAGE, message))
-        lengths = torch.zeros(self.size, dtype=torch.long)
-        lengths[self.rank] = len(data)
-        _talk(distributed.all_reduce, lengths)
-        rows = torch.zeros(self.size, int(lengths.max()), dtype=torch.uint8)
-        rows[self.rank, : len(data)] = torch.frombuffer(data, dtype=torch.uint8)
-        _talk(distributed.all_gather, list(rows), rows[self.rank].clone())
+        data = checkpoint.dumps(*MESSAGE, message)
+        data = len(data).to_bytes(LENGTH_BYTES) + data
+        while True:
+            own = bytearray(data[: self._room].ljust(self._room))
+            rows = torch.empty(self.size, self._room, dtype=torch.uint8)
+            _talk(distributed.all_gather, list(rows), torch.frombuffer(own, dtype=torch.uint8))
+            lengths = [int.from_bytes(row[:LENGTH_BYTES]) for row in rows.numpy()]
+            # Guessing the room from the last messages spares a round trip to ask for lengths.
+            fitted, self._room = (
+                LENGTH_BYTES + max(lengths) <= self._room,
+                max(lengths) * 9 // 8 + 99,
+            )
+            if fitted:
+                break
         return [
-            checkpoint.loads(*MESSAGE, row[:length].numpy().tobytes())
-            for row, length in zip(rows, lengths, strict=True)
+            message
+            if rank == self.rank
+            else checkpoint.loads(*MESSAGE, row[LENGTH_BYTES:][:length].tobytes())
+            for rank, (row, length) in enumerate(zip(rows.numpy(), lengths, strict=True))
         ]
 
     def from_leader(self, work: Callable[[], Result]) -> Result:
