@@ -1,7 +1,20 @@
 """agog pays a learner for compression progress: the bits its model of the world newly saves."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_HOMES`
+    from agog.agents.loading import load_policy as load_policy
+    from agog.check import check_reward as check_reward
+    from agog.curiosity import Curiosity as Curiosity
+    from agog.data.observer import Observer as Observer
+    from agog.data.sampler import CuriousSampler as CuriousSampler
+    from agog.errors import AgogError as AgogError
+    from agog.history import History as History
+    from agog.integrations.wrappers import CuriosityReward as CuriosityReward
+    from agog.recorder import Recorder as Recorder
+    from agog.rewards.base import Reward as Reward
+    from agog.transitions import Transitions as Transitions
 
 # Imported on first use, so that `agog --help` does not wait for PyTorch.
 _HOMES = {
@@ -22,6 +35,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module 'agog' has no attribute {name!r}")
     return getattr(import_module(f"agog.{_HOMES[name]}"), name)

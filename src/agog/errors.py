@@ -14,6 +14,10 @@ class AgogError(ValueError):
     """A mistake that the user can mend. Commands print it and exit with status 2."""
 
 
+class MissingExtra(AgogError, ImportError):
+    """An optional package is not installed."""
+
+
 def unknown(kind: str, name: object, choices: Iterable[str]) -> AgogError:
     """Return the error for a misspelt name, with the nearest names, or else all of them."""
     spellings = {choice.lower(): choice for choice in choices}
@@ -35,5 +39,8 @@ def require(module: str, extra: str) -> ModuleType:
     """Import a module that comes with an extra, or say how to install it."""
     package = module.partition(".")[0]
     if find_spec(package) is None:
-        raise AgogError(f'this needs {package}. In agog\'s folder, run: pip install ".[{extra}]"')
+        raise MissingExtra(
+            f"this needs {package}, which comes with the extra {extra!r}. "
+            f'In a clone of agog, run: pip install ".[{extra}]"'
+        )
     return import_module(module)

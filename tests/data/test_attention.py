@@ -23,7 +23,7 @@ def test_the_environment_keeps_the_contract():
 def test_look_plots_a_path_that_favours_patterns(cli):
     Image.fromarray(IMAGE).convert("RGB").save("a.png")
     status, out, _ = cli("look", "a.png", "--json")
-    regions = [look["region"] for look in json.loads(out)["path"]]
+    regions = [look["region"] for look in json.loads(out)["gaze"]]
     assert status == 0 and np.mean(KINDS[regions] == PATTERN) > 0.5
     assert "<image" in Path("gaze.svg").read_text()
 

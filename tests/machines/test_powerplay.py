@@ -97,7 +97,7 @@ def test_a_random_world_is_refused():
 def test_users_tasks_are_mixed_in(cli, args, task, shown):
     Path("t.json").write_text(json.dumps([task, *[[0.3, 0.7, 1]] * (args == ["classifier"])]))
     result = json.loads(cli("powerplay", *args, "--tasks", "t.json", "--steps", 4, "--json")[1])
-    yours = [step["task"] for step in result["steps"] if not step["invented"]]
+    yours = [step["task"] for step in result["tasks"] if not step["invented"]]
     assert len(yours) == 1 and shown[:10] in yours[0] and result["confirmed_by_replay"] == 4
     assert result["your_tasks_unsolved"] == (args == ["classifier"])  # those two contradict
 
@@ -106,7 +106,7 @@ def test_a_resumed_run_equals_an_unbroken_one(cli):
     cli("powerplay", "classifier", "--steps", 3, "--out", "a")
     resumed = json.loads(cli("powerplay", "--resume", "a", "--steps", 6, "--json")[1])
     unbroken = json.loads(cli("powerplay", "classifier", "--steps", 6, "--json")[1])
-    assert resumed["steps"] == unbroken["steps"]
+    assert resumed["steps"] == 6 and resumed["tasks"] == unbroken["tasks"]
 
 
 def test_the_budget_ends_a_search_with_a_message(cli):

@@ -1,14 +1,66 @@
-"""Options that several commands read alike."""
+"""Options that mean the same in several commands. Each is declared here, once."""
 
 import json
+from decimal import Decimal
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from agog.errors import AgogError
 
+UNITS = {"k": "e3", "m": "e6"}
+MAX_COUNT = 2**62
+
+
+def count(text: str | int) -> int:
+    """Read a whole number, written as 2000000, 2e6, 2M or 2000k."""
+    text = str(text)
+    try:
+        number = Decimal(text[:-1] + UNITS.get(text[-1:].lower(), text[-1:]))
+        if abs(number) <= MAX_COUNT and number == int(number):
+            return int(number)
+    except ArithmeticError:
+        pass
+    raise BadParameter(f"{text!r} is not a whole number, such as 50000, 5e4 or 50k")
+
+
+def counted(help: str) -> Any:
+    """An option for a number that can be large, such as --steps."""
+    return Option(help=help, parser=count, metavar="COUNT")
+
+
+def plotted(help: str, *names: str) -> Any:
+    """An option that names a plot's file, which is checked before the work starts."""
+    return Option(*names, help=f"The plot's .svg or .png file. {help}".strip(), callback=_plot_file)
+
+
+def _plot_file(path: Path | None) -> Path | None:
+    if path is not None and path.suffix.lower() not in (".svg", ".png"):
+        raise AgogError(f"a plot's file must end in .svg or .png, not {path.name!r}")
+    return path
+
+
+Seed = Annotated[int, Option(help="Seeds every random choice.")]
+# None means not given, for commands whose --resume keeps the first value.
+FixedSeed = Annotated[int | None, Option(help="Seeds every random choice. [default: 0]")]
+Out = Annotated[Path | None, Option(help="A new folder for the run. [default: under runs/]")]
+Resume = Annotated[Path | None, Option(help="Go on with the run in this folder.")]
+Minutes = Annotated[float | None, Option(help="Stop a run after this long.")]
+Workers = Annotated[int | None, Option(help="Local processes. [default: one a core]")]
 Success = Annotated[
     str | None, Option(help="What counts as success: 'terminated', or a return to reach.")
+]
+Overrides = Annotated[
+    list[str] | None, Option("--set", help="Override a setting: name=value. Repeatable.")
+]
+Known = Annotated[
+    list[Path] | None,
+    Option(readable=False, help="A file or folder that is learned first. Repeatable."),
+]
+Field = Annotated[str | None, Option(help="The field of CSV and JSON Lines to read.")]
+ModelName = Annotated[
+    str | None, Option("--model", help="A Hugging Face causal language model, or its folder.")
 ]
 
 

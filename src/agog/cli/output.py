@@ -5,12 +5,14 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
-Seed = Annotated[int, typer.Option(help="Seeds every random choice.")]
+
+MISSED, MISTAKE, INTERRUPTED = 1, 2, 130  # the exit statuses
 
 
 @contextmanager
@@ -30,11 +32,31 @@ def quiet_stdout() -> Iterator[None]:
 def show(result: Mapping[str, Any], as_json: bool) -> None:
     """Print a result as JSON, or as one line for each key."""
     if as_json:
-        print(json.dumps(result))
+        print_json(result)
         return
     width = max(map(len, result))
     for key, value in result.items():
         print(f"{key.replace('_', ' '):{width}}  {readable(value)}")
+
+
+def print_json(value: Any) -> None:
+    """JSON has no NaN or infinity, so they become null."""
+    text = json.dumps(value)
+    if "NaN" in text or "Infinity" in text:
+        text = json.dumps(json.loads(text, parse_constant=lambda _: None))
+    print(text)
+
+
+def complain(problem: object) -> None:
+    print(f"agog: {problem}", file=sys.stderr)
+
+
+def show_plot(charts: Any, path: Path) -> None:
+    """Save the charts, and say where."""
+    from agog import plots
+
+    plots.save(charts, path)
+    print(f"The plot is in {path}", file=sys.stderr)
 
 
 def readable(value: Any) -> str:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from agog.cli.output import AsJson, quiet_stdout, show
-from agog.cli.resumable import FixedSeed, Minutes, Out, Resume
+from agog.cli.options import MAX_COUNT, FixedSeed, Minutes, Out, Resume, counted
+from agog.cli.output import INTERRUPTED, AsJson, quiet_stdout, show
 from agog.settings import checked
 
 
@@ -14,7 +14,7 @@ def command(
         str | None, Argument(help="An id with Discrete actions. [default: the paper's field]")
     ] = None,
     steps: Annotated[
-        float | None, Option(help="Stop at this total of time steps. [default: 4e8; 1e7 in an env]")
+        int | None, counted("Stop at this total of time steps. [default: 4e8; 1e7 in an env]")
     ] = None,
     room: Annotated[bool | None, Option("--room", help="Add the room to the field.")] = None,
     plain: Annotated[bool | None, Option("--plain", help="Disable Bet: the control.")] = None,
@@ -38,8 +38,8 @@ def command(
             fixed = job.settle(given, env=None, room=False, plain=False, unpaid=False, seed=0)
             usual, stretch = (10**7, 10**4) if fixed["env"] else (4 * 10**8, 10**7)
             if steps is None:
-                steps = usual if minutes is None else 2**62
-            total = int(checked("steps", steps, float, low=1, high=2**62))
+                steps = usual if minutes is None else MAX_COUNT
+            total = checked("steps", steps, int, low=1)
             learner = Learner(
                 fixed["env"] and Task(fixed["env"]).make(),
                 room=fixed["room"],
@@ -55,11 +55,12 @@ def command(
 
             plot = job.run(learner, advance) / "bet.svg"
             plots.save(account.charts(learner), plot)
-    result = account.summary(learner) | {"plot": str(plot), "run": str(plot.parent)}
+    result = account.summary(learner)
+    result |= {"interrupted": job.interrupted, "plot": str(plot), "run": str(plot.parent)}
     experiments = account.experiments(learner)
     show(result | {"experiments": experiments} if as_json else result, as_json)
     for each in [] if as_json else experiments:
         tally = "{bets:,} recent bets, true in {true:.0%}; LEFT won {left_won:+,}".format(**each)
         print("", f"# {tally}", *each["program"], sep="\n")
     if job.interrupted:
-        raise Exit(130)
+        raise Exit(INTERRUPTED)

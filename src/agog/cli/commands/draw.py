@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.output import AsJson, quiet_stdout, show
-from agog.cli.resumable import FixedSeed, Minutes, Resume
+from agog.cli.options import FixedSeed, Minutes, Resume
+from agog.cli.output import INTERRUPTED, AsJson, quiet_stdout, show
 from agog.errors import AgogError
 from agog.settings import checked
 
@@ -58,9 +58,10 @@ def command(
 
             sheet = save_gallery(artist, job.run(artist, advance), lines)
     result = {"pieces": len(artist.gallery), "showings": len(artist.pays)}
-    show(result | {"gallery": str(sheet), "run": str(sheet.parent)}, as_json)
+    where = {"gallery": str(sheet), "run": str(sheet.parent)}
+    show(result | {"interrupted": job.interrupted} | where, as_json)
     if job.interrupted:
-        raise Exit(130)
+        raise Exit(INTERRUPTED)
 
 
 def _draw(picture: Path | None, bits: int, lines: bool, out: Path | None) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agog.cli.options import Success
-from agog.cli.output import AsJson, Seed, quiet_stdout, show
+from agog.cli.options import Seed, Success
+from agog.cli.output import AsJson, quiet_stdout, show
 
 
 def command(

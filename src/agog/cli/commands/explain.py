@@ -1,13 +1,13 @@
 """`agog explain`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from agog.cli.commands.rank import Field, Known, ModelName, informed, report_problems
-from agog.cli.output import AsJson, quiet_stdout, show
+from agog.cli.options import Field, Known, ModelName
+from agog.cli.output import AsJson, print_json, quiet_stdout, show
+from agog.cli.reading import informed, report_problems
 from agog.errors import AgogError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def command(
             write_atomically(out, explanation.html().encode())
     if as_json:
         spans = [span._asdict() for span in explanation.spans]
-        print(json.dumps({**explanation.summary(), "spans": spans}))
+        print_json({**explanation.summary(), "spans": spans})
     else:
         _print(explanation, with_text=out is None)
     report_problems(reader)

@@ -1,15 +1,13 @@
 """`agog iq`."""
 
-import json
-import sys
 from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from agog.cli.commands.train import Success
-from agog.cli.output import AsJson, Seed, quiet_stdout
+from agog.cli.options import Seed, Success, Workers, counted, plotted
+from agog.cli.output import AsJson, print_json, quiet_stdout, show_plot
 from agog.errors import AgogError, choose
 
 TESTS = {name: f"{name}_test" for name in ("universal", "series", "domain")}
@@ -20,9 +18,9 @@ HUMAN_ITEMS = 12
 def command(
     agents: Annotated[list[str], Argument(help="Built-in names, module:Name, hf:MODEL or runs.")],
     test: Annotated[str, Option(help="universal, series or domain.")] = "universal",
-    steps: Annotated[int | None, Option(help="Universal: steps a run. [default: 1000]")] = None,
-    programs: Annotated[int | None, Option(help="Universal: programs. [default: 2500]")] = None,
-    workers: Annotated[int | None, Option(help="Universal: cores to use. [default: all]")] = None,
+    steps: Annotated[int | None, counted("Universal: steps a run. [default: 1000]")] = None,
+    programs: Annotated[int | None, counted("Universal: programs. [default: 2500]")] = None,
+    workers: Workers = None,
     items: Annotated[int | None, Option(help="Series: items. [default: 200; 12 for human]")] = None,
     env: Annotated[
         list[str] | None, Option(help="Domain: a task. Repeatable. [default: the runs' own]")
@@ -37,16 +35,12 @@ def command(
     timeout: Annotated[
         float | None, Option(help="Seconds allowed for one step. [default: 10; 60 for series]")
     ] = None,
-    plot: Annotated[
-        Path | None, Option(help="A .svg or .png file. [default: under runs/, if there is a curve]")
-    ] = None,
+    plot: Annotated[Path | None, plotted("[default: under runs/, if there is a curve]")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Compare agents' intelligence, with 95% intervals."""
     function = choose("test", test, TESTS)
-    if plot is not None and plot.suffix.lower() not in (".svg", ".png"):
-        raise AgogError(f"--plot must end in .svg or .png, not {plot.name!r}")
     if items is None and test == "series" and "human" in agents:
         items = HUMAN_ITEMS
     options = {"steps": steps, "programs": programs, "workers": workers, "items": items}
@@ -61,7 +55,10 @@ def command(
         for name in given.keys() - signature(run).parameters:
             raise AgogError(f"the {test} test has no --{FLAGS.get(name, name)}")
         scores = run(agents, seed=seed, **given)
-    print(json.dumps(scores.rows()) if as_json else _table(scores, 1 if test == "universal" else 3))
+    if as_json:
+        print_json(scores.rows())
+    else:
+        print(_table(scores, 1 if test == "universal" else 3))
     _plot(scores, test, plot)
 
 
@@ -100,6 +97,4 @@ def _plot(scores: Any, test: str, path: Path | None) -> None:
         bars = [plots.Series("", names, means, low, high)]
         charts = [plots.Chart(f"The {test} test", "", "score", bars, "bar")]
     if charts:
-        path = path or RunFolder.named("iq").path / f"{test}.svg"
-        plots.save(charts, path)
-        print(f"The plot is in {path}", file=sys.stderr)
+        show_plot(charts, path or RunFolder.named("iq").path / f"{test}.svg")

@@ -5,13 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agog.cli.output import AsJson, Seed, quiet_stdout, show
+from agog.cli.options import Seed, plotted
+from agog.cli.output import AsJson, quiet_stdout, show
 from agog.errors import AgogError
 
 
 def command(
     picture: Annotated[Path, Argument(help="An image file.")],
-    out: Annotated[Path, Option(help="A .svg or .png file for the plot.")] = Path("gaze.svg"),
+    out: Annotated[Path, plotted("", "--out", "--plot")] = Path("gaze.svg"),
     regions: Annotated[int, Option(help="The grid's rows, and its columns.")] = 6,
     looks: Annotated[int, Option(help="Stop after this many, if not bored sooner.")] = 500,
     seed: Seed = 0,
@@ -30,4 +31,4 @@ def command(
         plots.save(gaze.path_chart(env, path), out)
     paid = sum(look.pay >= gaze.BORED for look in path)
     summary = {"looks": len(path), "looks_that_paid": paid, "plot": str(out)}
-    show(summary | {"path": [look._asdict() for look in path]} if as_json else summary, as_json)
+    show(summary | {"gaze": [look._asdict() for look in path]} if as_json else summary, as_json)

@@ -1,14 +1,13 @@
 """`agog powerplay`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.output import AsJson, quiet_stdout, show
-from agog.cli.resumable import FixedSeed, Minutes, Out, Resume
+from agog.cli.options import FixedSeed, Minutes, Out, Resume, counted
+from agog.cli.output import INTERRUPTED, AsJson, complain, quiet_stdout, show
 from agog.errors import AgogError
 from agog.settings import checked, resolve
 
@@ -24,10 +23,10 @@ def command(
         Argument(help="programs, classifier, goals or module:Class. [default: programs]"),
     ] = None,
     env: Annotated[str | None, Option(help="For goals: an id with Discrete actions.")] = None,
-    steps: Annotated[int, Option(help="Stop at this total of accepted tasks.")] = 30,
+    steps: Annotated[int, counted("Stop at this total of steps: each accepts one task.")] = 30,
     tasks: Annotated[Path | None, Option(help="A JSON list of your own tasks, to mix in.")] = None,
     budget: Annotated[
-        float | None, Option(help="The work allowed for one more task. [default: the domain's]")
+        int | None, counted("The work allowed for one more task. [default: the domain's]")
     ] = None,
     seed: FixedSeed = None,
     minutes: Minutes = None,
@@ -38,7 +37,7 @@ def command(
     """Grow a solver on tasks that it invents, the simplest first, forgetting none."""
     checked("steps", steps, int, low=1)
     if budget is not None:
-        checked("budget", budget, float, low=1)
+        checked("budget", budget, int, low=1)
     with quiet_stdout():
         from agog import plots
         from agog.jobs import Job
@@ -60,11 +59,12 @@ def command(
         rows = _rows(play)
         result = {
             "domain": fixed["domain"],
-            "accepted": len(play.steps),
+            "steps": len(play.steps),
             "confirmed_by_replay": play.replay(thorough=False),
             "your_tasks_unsolved": len(play.open_wishes()),
             "work": play.spent,
             "stuck": stuck,
+            "interrupted": job.interrupted,
             "run": str(folder),
         }
     for number, row in enumerate([] if as_json else rows, 1):
@@ -72,15 +72,14 @@ def command(
             "" if row["before"] is None else "  (faster: {after:g}, from {before:g})".format(**row)
         )
         print(f"{number:4}  {row['task']}{note}{'' if row['invented'] else '  (yours)'}")
-    show(result | {"steps": rows} if as_json else result, as_json)
+    show(result | {"tasks": rows} if as_json else result, as_json)
     if stuck:
-        print(
-            "agog: no further task could be solved within the budget. The progress is saved; "
-            f"to search longer, raise --budget and go on with --resume {folder}",
-            file=sys.stderr,
+        complain(
+            "no further task could be solved within the budget. The progress is saved; "
+            f"to search longer, raise --budget and go on with --resume {folder}"
         )
     if job.interrupted:
-        raise Exit(130)
+        raise Exit(INTERRUPTED)
 
 
 def _read_tasks(path: Path) -> list[Any]:

@@ -1,26 +1,13 @@
 """`agog rank`."""
 
-import json
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from agog.cli.output import AsJson, quiet_stdout
-
-if TYPE_CHECKING:
-    from agog.data.items import Reader
-    from agog.data.ranking import Ranker
-
-Known = Annotated[
-    list[Path] | None,
-    Option(readable=False, help="A file or folder that is learned first. Can be repeated."),
-]
-Field = Annotated[str | None, Option(help="The field of CSV and JSON Lines to read.")]
-ModelName = Annotated[
-    str | None, Option("--model", help="A Hugging Face causal language model, or its folder.")
-]
+from agog.cli.options import Field, Known, ModelName
+from agog.cli.output import AsJson, print_json, quiet_stdout
+from agog.cli.reading import informed, report_problems
 
 
 def command(
@@ -46,30 +33,10 @@ def command(
         ranking = (ranker.playlist if playlist else ranker.rank)(reader.items(files))
     rows = (ranked.summary() for ranked in ranking)
     if as_json:
-        print(json.dumps(list(rows)))
+        print_json(list(rows))
     elif ranking:
         print("interestingness  bits/byte  verdict    path")
         for row in rows:
             figures = "{interestingness:15.3f}  {bits_per_byte:9.3f}  {verdict:9}".format_map(row)
             print(f"{figures}  {printable(row['path'])}")
     report_problems(reader)
-
-
-def informed(model: str | None, reader: "Reader", known: list[Path] | None) -> "Ranker":
-    """Return a ranker that has learned the known files."""
-    from agog.data.observer import Observer
-    from agog.data.ranking import Ranker
-
-    ranker = Ranker(Observer(model))
-    for item in reader.items(known or []):
-        ranker.learn(item)
-    return ranker
-
-
-def report_problems(reader: "Reader") -> None:
-    from agog.data.explanation import printable
-
-    for problem in reader.problems:
-        print(f"agog: {printable(problem)}", file=sys.stderr)
-    if reader.problems:
-        raise Exit(2)

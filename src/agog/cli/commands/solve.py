@@ -1,14 +1,13 @@
 """`agog solve`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.output import AsJson, quiet_stdout
-from agog.cli.resumable import Minutes, Out, Resume
+from agog.cli.options import Minutes, Out, Resume, counted
+from agog.cli.output import INTERRUPTED, MISSED, AsJson, complain, print_json, quiet_stdout
 from agog.settings import checked
 
 if TYPE_CHECKING:
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
 def command(
     tasks: Annotated[Path, Argument(help="A text file of examples, such as: add(2, 3) = 5")],
-    budget: Annotated[float, Option(help="The instructions that one task may use in all.")] = 2e9,
+    budget: Annotated[int, counted("The instructions that one task may use in all.")] = 2 * 10**9,
     language: Annotated[str | None, Option(help="stack or frames. [default: stack]")] = None,
     minutes: Minutes = None,
     out: Out = None,
@@ -25,7 +24,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Find programs that fit examples, reusing earlier solutions. Exits with 1 if stuck."""
-    checked("budget", budget, float, low=1)
+    checked("budget", budget, int, low=1)
     with quiet_stdout():
         from agog.jobs import Job
         from agog.powerplay.examples import read_tasks
@@ -38,7 +37,7 @@ def command(
             folder = job.run(solver, lambda: solver.advance(budget))
     rows = [_describe(solver, name) for name in examples]
     if as_json:
-        print(json.dumps({"tasks": rows, "run": str(folder)}))
+        print_json({"tasks": rows, "interrupted": job.interrupted, "run": str(folder)})
     else:
         for row in (row for row in rows if row["solved"]):
             print("# {name}: {program}  ({instructions:,} instructions)".format(**row))
@@ -54,12 +53,11 @@ def command(
             f"the first {fitted} of its {len(examples[solver.current])} examples"
         )
         remedy = "Raise --budget, or put an easier, related task before it"
-    print(
-        f"agog: {solver.current} is not solved: {cause}. The progress is saved. "
-        f"{remedy}, and go on with --resume {folder}",
-        file=sys.stderr,
+    complain(
+        f"{solver.current} is not solved: {cause}. The progress is saved. "
+        f"{remedy}, and go on with --resume {folder}"
     )
-    raise Exit(130 if job.interrupted else 1)
+    raise Exit(INTERRUPTED if job.interrupted else MISSED)
 
 
 def _describe(solver: "Solver", name: str) -> dict[str, Any]:
