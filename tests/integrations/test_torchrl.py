@@ -1,14 +1,29 @@
+from contextlib import closing
+from functools import partial
+
+import gymnasium as gym
 import numpy as np
+import pytest
 import torch
 from tensordict.nn import TensorDictModule
 from torchrl.collectors import Collector
 from torchrl.data import LazyTensorStorage, ReplayBuffer
-from torchrl.envs import GymEnv, GymWrapper, SerialEnv, TransformedEnv, check_env_specs
+from torchrl.envs import (
+    ActionDiscretizer,
+    Compose,
+    GymEnv,
+    GymWrapper,
+    ObservationNorm,
+    SerialEnv,
+    TransformedEnv,
+    check_env_specs,
+)
 from torchrl.modules import OneHotCategorical, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
 from toys import Counting, Spy
 
+from agog import AgogError
 from agog.torchrl import CuriosityTransform
 
 
@@ -31,6 +46,56 @@ def test_a_replay_buffer_does_not_pay_again():
     sample = buffer.sample()["next"]
     assert torch.equal(sample["reward"], sample["task_reward"] + sample["bonus"])
     assert transform.curiosity.transitions == 3
+
+
+def test_later_transforms_do_not_change_what_the_engine_sees():
+    transform = CuriosityTransform(reward=Spy)
+    envs = SerialEnv(2, [partial(lambda i: GymWrapper(Counting(i)), i) for i in range(2)])
+    scaled = ObservationNorm(loc=5.0, scale=10.0, in_keys=["observation"])
+    TransformedEnv(envs, Compose(transform, scaled)).rollout(9, break_when_any_done=False)
+    steps = transform.curiosity.reward.steps()
+    assert np.all(steps.next_obs.reals - steps.obs.reals == [0, 0, 1])
+    assert steps.obs.reals[:, 0, 2].tolist() == [0, 1, 2] * 3
+
+
+def test_the_engine_gets_the_action_as_the_env_did():
+    transform = CuriosityTransform(reward=Spy)
+    coarse = ActionDiscretizer(4, out_action_key="choice")
+    env = TransformedEnv(GymEnv("Pendulum-v1"), Compose(coarse, transform))
+    env.step(env.reset().set("choice", torch.tensor([3])))
+    assert transform.curiosity.reward.steps().action.reals.item() == 1.5
+
+
+def test_a_gymnasium_vector_env_gives_its_final_observations():
+    transform = CuriosityTransform(reward=Spy)
+    same_step = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
+    envs = GymWrapper(gym.make_vec("CartPole-v1", 2, "sync", same_step))
+    env = TransformedEnv(envs, transform, auto_unwrap=True)
+    env.set_seed(0)
+    env.rollout(80, break_when_any_done=False)
+    env.close()
+    steps = transform.curiosity.reward.steps()
+    tilts = np.abs(steps.next_obs.reals[steps.done, 2])
+    assert len(tilts) and tilts.min() > 0.2 > np.abs(steps.obs.reals[steps.first, 2]).max()
+
+
+def test_an_env_whose_steps_cross_resets_is_refused():
+    env = TransformedEnv(GymEnv("CartPole-v1", num_envs=2), CuriosityTransform(), auto_unwrap=True)
+    with closing(env), pytest.raises(AgogError, match="SerialEnv"):
+        env.reset()
+
+
+def test_the_envs_state_dict_carries_the_engine():
+    def make(reward="rnd"):
+        return TransformedEnv(GymEnv("CartPole-v1"), CuriosityTransform(reward=reward))
+
+    trained, fresh = make(), make()
+    trained.rollout(5)
+    fresh.load_state_dict({})
+    fresh.load_state_dict(trained.state_dict())
+    assert fresh.transform.curiosity.transitions == 5
+    with pytest.raises(AgogError, match="another reward"):
+        make("icm").load_state_dict(trained.state_dict())
 
 
 class PaysForActionOne(Spy):

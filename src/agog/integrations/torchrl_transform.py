@@ -8,14 +8,19 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from gymnasium.vector import AutoresetMode
 from torchrl import data as specs
-from torchrl.envs import AutoResetTransform, Transform
+from torchrl.envs import AutoResetTransform, GymWrapper, Transform
 
-from agog.curiosity import Curiosity
+from agog import checkpoint
+from agog.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
 from agog.integrations.engines import engine_for
 from agog.settings import checked
+from agog.spaces import Layout
 from agog.transitions import Transitions, to_numpy
+
+STATE = "curiosity"  # the engine's key in a state_dict
 
 
 class CuriosityTransform(Transform):
@@ -42,6 +47,7 @@ class CuriosityTransform(Transform):
         self.task_reward = checked("task_reward", task_reward, bool)
         self.features = checked("features", features, bool)
         self.options = options
+        self._last: dict[Any, np.ndarray] = {}
 
     @cached_property
     def curiosity(self) -> Curiosity:
@@ -49,23 +55,31 @@ class CuriosityTransform(Transform):
         env = self.parent
         if env is None:
             raise AgogError("attach the transform to a TransformedEnv before using its engine")
-        if len(env.action_keys) != 1 or env.reward_keys != ["reward"]:
+        inner = env.base_env  # `_step` is shown the action as this got it
+        if len(inner.action_keys) != 1 or env.reward_keys != ["reward"]:
             raise AgogError("CuriosityTransform serves one agent, with one action and one reward")
+        mode = getattr(inner, "autoreset_mode", None) if isinstance(inner, GymWrapper) else None
+        if mode is AutoresetMode.NEXT_STEP:
+            raise AgogError(
+                "GymEnv(num_envs=...) gives zeros for an episode's last observation, and then a "
+                "step that crosses the reset. Use SerialEnv or ParallelEnv"
+            )
         missing = set(self.in_keys) - set(env.observation_spec.keys(True, True))
         if missing:
             known = list(env.observation_spec.keys(True, True))
             raise AgogError(f"the env has no observation {missing}: pass in_keys from {known}")
         self._batch = env.batch_size
-        self._action_key = env.action_key
+        self._action_key = inner.action_key
         self._specs = {key: env.observation_spec_unbatched[key] for key in self.in_keys}
-        self._specs[env.action_key] = env.action_spec_unbatched
+        self._specs[inner.action_key] = inner.action_spec_unbatched
         self._blanks_finals = any(
-            isinstance(t, AutoResetTransform) for t in env.transform.modules()
+            isinstance(t, AutoResetTransform) or getattr(t, "native_autoreset", False)
+            for t in env.transform.modules()
         )
         seen = self._named({key: _space(self._specs[key]) for key in self.in_keys})
         return engine_for(
             spaces.Dict(seen) if isinstance(seen, dict) else seen,
-            _space(self._specs[env.action_key]),
+            _space(self._specs[inner.action_key]),
             prod(self._batch),
             self.task_reward,
             **self.options,
@@ -77,7 +91,9 @@ class CuriosityTransform(Transform):
 
     def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:
         mask = None if tensordict is None else tensordict.get("_reset", None)
-        self.curiosity.recall.end(slice(None) if mask is None else to_numpy(mask).ravel())
+        envs = slice(None) if mask is None else to_numpy(mask).ravel()
+        self.curiosity.recall.end(envs)
+        self._keep(tensordict_reset, envs)
         zeros = torch.zeros(*self._batch, 1, device=tensordict_reset.device)
         return self._with_features(
             tensordict_reset.update({"task_reward": zeros, "bonus": zeros.clone()})
@@ -89,16 +105,17 @@ class CuriosityTransform(Transform):
             to_numpy(next_tensordict[k]).reshape(1, -1) for k in ("done", "terminated")
         )
         valid = ~done if self._blanks_finals else np.ones_like(done)
-        if (stepped := tensordict.get("_step", None)) is not None:
-            valid &= to_numpy(stepped).reshape(1, -1)
+        mask = tensordict.get("_step", None)
+        stepped = np.ones_like(done) if mask is None else to_numpy(mask).reshape(1, -1)
+        before = self._last or self._keep(tensordict, slice(None))
         steps = Transitions(
-            obs=self._named({key: self._row(tensordict, key) for key in self.in_keys}),
+            obs=self._named(before),
             action=self._row(tensordict, self._action_key),
-            next_obs=self._named({key: self._row(next_tensordict, key) for key in self.in_keys}),
+            next_obs=self._named(self._keep(next_tensordict, stepped[0])),
             reward=to_numpy(reward).reshape(1, -1),
             terminated=terminated,
             truncated=done & ~terminated,
-            valid=valid,
+            valid=valid & stepped,
         )
         bonus = torch.as_tensor(engine.observe(steps)).to(reward).view_as(reward)
         engine.recall.end(done[0])
@@ -117,6 +134,38 @@ class CuriosityTransform(Transform):
             shape = (*observation_spec.shape, width)
             observation_spec[key] = specs.Unbounded(shape, device=observation_spec.device)
         return observation_spec
+
+    def transform_reward_spec(self, reward_spec: Any) -> Any:
+        spec = reward_spec["reward"]
+        reward_spec["reward"] = specs.Unbounded(spec.shape, device=spec.device, dtype=spec.dtype)
+        return reward_spec
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        if self.parent is not None:
+            data = bytearray(checkpoint.dumps(*FORMAT, self.curiosity.state()))
+            destination[prefix + STATE] = torch.frombuffer(data, dtype=torch.uint8)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        if (data := state_dict.get(prefix + STATE)) is not None:
+            state = checkpoint.loads(*FORMAT, to_numpy(data).tobytes(), "the state_dict's engine")
+            own = self.curiosity
+            theirs = [Layout.from_description(state[k]) for k in ("observations", "actions")]
+            ours = [own.observations, own.actions]
+            if theirs != ours or state["options"]["reward"] != own.reward_name:
+                raise AgogError("the state_dict's engine has other spaces, or another reward")
+            own.restore(state)
+
+    def _keep(self, tensordict: Any, envs: Any) -> dict[Any, np.ndarray]:
+        """Note these envs' observations, and return every env's latest.
+
+        The tensordict that `_step` starts from cannot serve: later transforms have changed it.
+        """
+        seen = {key: self._row(tensordict, key) for key in self.in_keys}
+        latest = {key: row.copy() for key, row in (self._last or seen).items()}
+        for key, row in seen.items():
+            latest[key][:, envs] = row[:, envs]
+        self._last = latest
+        return latest
 
     def _with_features(self, tensordict: Any, ended: np.ndarray | None = None) -> Any:
         if self.features:
