@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib import TQC, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3, HerReplayBuffer
 from stable_baselines3.common import callbacks
 from stable_baselines3.common.env_util import make_vec_env
@@ -44,6 +44,7 @@ def weights(model):
         (MaskablePPO, "MlpPolicy", maskable, ON),
         (DQN, "MlpPolicy", "CartPole-v1", OFF),
         (SAC, "MlpPolicy", "Pendulum-v1", OFF),
+        (TQC, "MlpPolicy", "Pendulum-v1", OFF),
         (TD3, "MlpPolicy", "Pendulum-v1", OFF),
     ],
 )
@@ -171,6 +172,24 @@ def test_a_plain_model_can_go_on_with_curiosity(tmp_path):
     DQN("MlpPolicy", counting(), **OFF).learn(16).save(tmp_path / "plain")
     model = curious(DQN).load(tmp_path / "plain", counting(), curiosity={"reward": "first-visit"})
     assert model.learn(64).curiosity.transitions == 64
+
+
+def test_options_given_to_load_are_kept(tmp_path):
+    DQN("MlpPolicy", counting(), **OFF).save(tmp_path / "plain")
+    load = partial(curious(DQN).load, env=counting())
+    load(tmp_path / "plain", curiosity={"weight": lambda steps: 0.25}).save(tmp_path / "again")
+    engine = load(tmp_path / "again").curiosity
+    assert engine.current_weight == 0.25
+    for name in ("plain", "again"):
+        assert load(tmp_path / name, curiosity={"engine": engine}).curiosity is engine
+
+
+def test_the_models_seed_is_the_engines_too():
+    def draw(seed):
+        model = curious(A2C)("MlpPolicy", counting(), seed=seed)
+        return model.curiosity.rng.random()
+
+    assert draw(1) == draw(1) != draw(2)
 
 
 def test_the_logger_keeps_the_tasks_return_apart(tmp_path):

@@ -35,19 +35,24 @@ class CuriousModel(BaseAlgorithm):
     def __init__(
         self, *args: Any, curiosity: Mapping[str, Any] | None = None, **kwargs: Any
     ) -> None:
-        options = dict(curiosity or {})
-        self.uses_task_reward = checked("task_reward", options.pop("task_reward", True), bool)
-        # What no engine file can hold rides in SB3's own part of the zip, which is pickled.
-        self.curiosity_code = {
-            k: options[k] for k in ("weight", "reward") if _is_code(options.get(k))
-        }
-        self._engine_options = (
-            options if "engine" in options else {**self.engine_defaults, **options}
-        )
+        self.uses_task_reward = True
+        self.curiosity_code: dict[str, Any] = {}
+        self._take_options(curiosity or {})
         self._tap: Tap | None = None
         super().__init__(*args, **kwargs)
         if self.env is not None and kwargs.get("_init_setup_model", True):
             self._connect()
+
+    def _take_options(self, given: Mapping[str, Any]) -> None:
+        options = dict(given)
+        task_reward = options.pop("task_reward", self.uses_task_reward)
+        self.uses_task_reward = checked("task_reward", task_reward, bool)
+        self._engine_options = options
+        # What no engine file can hold rides in SB3's own part of the zip, which is pickled.
+        chosen = {**self.curiosity_code, **options}
+        self.curiosity_code = {
+            k: chosen[k] for k in ("weight", "reward") if _is_code(chosen.get(k))
+        }
 
     def _connect(self) -> Tap:
         """Tap the model's present env, and make sure that there is an engine that fits it."""
@@ -56,9 +61,10 @@ class CuriousModel(BaseAlgorithm):
             self._tap = Tap(self.env, self.uses_task_reward)
         if "curiosity" not in vars(self):
             spaces = self._tap.source.observation_space, self._tap.source.action_space
-            self.curiosity = engine_for(
-                *spaces, self.n_envs, self.uses_task_reward, **self._engine_options
-            )
+            options = self._engine_options
+            if "engine" not in options:
+                options = {**self.engine_defaults, "seed": self.seed or 0, **options}
+            self.curiosity = engine_for(*spaces, self.n_envs, self.uses_task_reward, **options)
         return self._tap
 
     def learn(self, *args: Any, **kwargs: Any) -> Any:
@@ -111,15 +117,12 @@ class CuriousModel(BaseAlgorithm):
             with open_path(Path(path), "r", suffix="zip") as file:
                 path = io.BytesIO(file.read())
         model = super().load(path, *args, **kwargs)
-        options = dict(curiosity or {})
-        model.uses_task_reward = options.pop("task_reward", model.uses_task_reward)
+        model._take_options(curiosity or {})
         with ZipFile(path) as archive:
-            if MEMBER in archive.namelist():
+            if MEMBER in archive.namelist() and "engine" not in model._engine_options:
                 state = checkpoint.loads(*FORMAT, archive.read(MEMBER), f"the model's {MEMBER}")
-                changes = {**model.curiosity_code, **options}
+                changes = {**model.curiosity_code, **model._engine_options}
                 model.curiosity = Curiosity.from_state(state, model.n_envs, **changes)
-            else:
-                model._engine_options = {**cls.engine_defaults, **options}
         if model.env is not None:
             model._connect()
         return model
