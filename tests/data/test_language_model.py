@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+import torch
+from transformers import BertConfig, BertForMaskedLM, GPT2Config, GPT2LMHeadModel, GPT2Model
 
 from agog import AgogError, Observer
 
@@ -37,3 +39,34 @@ def test_every_byte_gets_bits(pretrained, item):
 def test_a_folder_with_no_model_is_named(tmp_path):
     with pytest.raises(AgogError, match="cannot load the language model"):
         Observer(tmp_path)
+
+
+def test_a_special_token_in_an_item_is_plain_text(pretrained):
+    mark = pretrained.tokenizer.eos_token
+    assert pretrained.tokenizer.eos_token_id not in pretrained._tokenise(f"a {mark} b")[0]
+
+
+TINY = {"vocab_size": 16, "hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: BertForMaskedLM(BertConfig(**TINY, initializer_range=1.0)), "sees later tokens"),
+        (lambda: GPT2Model(GPT2Config(**TINY, tie_word_embeddings=False)), "no weights for"),
+        (lambda: GPT2LMHeadModel(GPT2Config(**TINY)), "tokenizer"),
+    ],
+)
+def test_a_model_that_would_give_wrong_bits_is_refused(pretrained, tmp_path, make, cause):
+    torch.manual_seed(0)
+    make().save_pretrained(tmp_path)
+    if cause != "tokenizer":
+        pretrained.tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(AgogError, match=f"': .*{cause}"):
+        Observer(tmp_path)
+
+
+def test_a_model_stored_in_16_bits_runs_in_32(pretrained, tmp_path):
+    GPT2LMHeadModel(GPT2Config(**TINY)).half().save_pretrained(tmp_path)
+    pretrained.tokenizer.save_pretrained(tmp_path)
+    assert Observer(tmp_path).model.network.dtype == torch.float32

@@ -78,7 +78,8 @@ def cluster(address: str) -> Iterator[Submit]:
                 raise ValueError("write it as HOST:PORT, or 'auto'")
             socket.create_connection((place.hostname, place.port), CONNECT_SECONDS).close()
         ray.init(address=address, logging_level="WARNING")
-    except (OSError, ValueError, ray.exceptions.RayError) as error:
+    # RuntimeError is Ray's word for a cluster that runs another release of it, or of Python.
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise AgogError(f"cannot join the Ray cluster at {address!r}: {error}") from error
     # Ray stops a draining node's workers with a signal, which interrupts their runs.
     remote = ray.remote(max_retries=RETRIES, retry_exceptions=[InterruptedError])(carry_out)

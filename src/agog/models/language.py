@@ -4,10 +4,12 @@ Its weights never change. It learns within an item by reading it, and across ite
 byte model that remembers their tokens.
 """
 
+import os
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
+from safetensors import SafetensorError
 
 from agog.errors import AgogError, require
 from agog.models.base import Model
@@ -23,14 +25,36 @@ _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 def load_language_model(name: str) -> tuple[Any, Any]:
     """Return the tokenizer and network of this name or folder. No code or pickle of theirs runs."""
     transformers = require("transformers", "language")
+    # Otherwise a model without safetensors makes transformers ask the Hub to open a pull request.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        network = transformers.AutoModelForCausalLM.from_pretrained(
-            name, trust_remote_code=False, use_safetensors=True
+        # Many models are stored in 16 bits, which is too coarse for bits, and slow on most CPUs.
+        network, loading = transformers.AutoModelForCausalLM.from_pretrained(
+            name,
+            trust_remote_code=False,
+            use_safetensors=True,
+            dtype="float32",
+            output_loading_info=True,
         )
-    except (OSError, ValueError) as error:
+        # transformers only warns of these three, or says nothing.
+        if missing := sorted(loading["missing_keys"]):
+            raise ValueError(f"it has no weights for {missing[0]}, so it is not a language model")
+        if not set(tokenizer.get_vocab()) - set(tokenizer.all_special_tokens):
+            raise ValueError("it has no tokenizer")
+        if _reads_ahead(network.eval()):
+            raise ValueError("it sees later tokens, as BERT does. Use a causal model, as GPT-2 is")
+    except (OSError, ValueError, SafetensorError) as error:
         raise AgogError(f"cannot load the language model {name!r}: {error}") from error
-    return tokenizer, network.eval()
+    return tokenizer, network
+
+
+def _reads_ahead(network: Any) -> bool:
+    import torch
+
+    with torch.inference_mode():
+        one, other = network(torch.tensor([[5, 6], [5, 7]]), use_cache=False).logits[:, 0]
+    return not torch.allclose(one, other, atol=1e-3, rtol=0)
 
 
 class LanguageModel(Model[Any]):
@@ -41,8 +65,10 @@ class LanguageModel(Model[Any]):
     def __init__(self, name: str) -> None:
         self.name, self.memory = name, ByteModel()
         self.tokenizer, self.network = load_language_model(name)
-        longest = getattr(self.network.config, "max_position_embeddings", MAX_WINDOW)
-        self.window = min(MAX_WINDOW, longest)
+        if not self.tokenizer.is_fast:
+            raise AgogError(f"{name} has no fast tokenizer, to say where its tokens lie in a text")
+        longest = getattr(self.network.config.get_text_config(), "max_position_embeddings", None)
+        self.window = min(MAX_WINDOW, longest or MAX_WINDOW)
 
     def learn(self, data: Any) -> None:
         self.memory.learn(_spelled(self._tokenise(data)[0]))
@@ -74,6 +100,7 @@ class LanguageModel(Model[Any]):
         found = self.tokenizer(
             text.translate(_STRAY_BYTES),
             add_special_tokens=False,
+            split_special_tokens=True,  # "<|endoftext|>" in an item is text like any other
             return_offsets_mapping=True,
             verbose=False,
         )
