@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from agog import checkpoint
-from agog.checkpoint import Stateful
+from agog.checkpoint import Either, Stateful, expect, reading
 from agog.errors import AgogError
 from agog.interrupts import stopping_on_signals
 from agog.runs import RunFolder
@@ -53,7 +53,11 @@ class Job:
                 raise AgogError(f"there is nothing to resume in {resume}: it has no {STATE_FILE}")
             self.folder = RunFolder(resume)
             self.folder.lock()
-            self._stored = checkpoint.load(self.folder.path / STATE_FILE, *kind)
+            self._stored = checkpoint.load(self._path, *kind, {"settings": {}, "work": {}})
+
+    @property
+    def _path(self) -> Path:
+        return self.folder.path / STATE_FILE
 
     def __enter__(self) -> "Job":
         return self
@@ -63,9 +67,19 @@ class Job:
             self.folder.release()
 
     def settle(self, given: Mapping[str, Any], **defaults: Any) -> dict[str, Any]:
-        """Return the settings that hold for the job's life. None in `given` means not given."""
+        """Return the settings that hold for the job's life. None in `given` means not given.
+
+        A setting is of its default's type. One whose default is None is text.
+        """
         given = {name: value for name, value in given.items() if value is not None}
-        self.settings = {**defaults, **given} if self._stored is None else self._stored["settings"]
+        self.settings = {**defaults, **given}
+        if self._stored is not None:
+            self.settings = self._stored["settings"]
+            with reading(self._path):
+                for name, default in defaults.items():
+                    form = Either(None, str) if default is None else type(default)
+                    # A seed may be of any size, and is checked where it is used.
+                    expect(self.settings, {name: object if form is int else form}, "settings")
         for name, value in self.settings.items():
             if given.get(name, value) != value:
                 raise AgogError(f"--resume keeps the {name} {value!r}, not {given[name]!r}")
@@ -79,7 +93,8 @@ class Job:
     def restore(self, work: Stateful) -> None:
         """Give `work` its stored state, if this job resumes one."""
         if self._stored is not None:
-            work.restore(self._stored["work"])
+            with reading(self._path):
+                work.restore(self._stored["work"])
 
     def run(self, work: Stateful, advance: Callable[[], bool]) -> Path:
         """Call `advance` until it returns false or the job is stopped. Returns the folder."""
@@ -98,4 +113,4 @@ class Job:
 
     def _save(self, work: Stateful) -> None:
         state = {"settings": self.settings, "work": work.state()}
-        checkpoint.save(self.folder.path / STATE_FILE, *self.kind, state)
+        checkpoint.save(self._path, *self.kind, state)

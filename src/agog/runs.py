@@ -11,13 +11,35 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from agog import checkpoint
+from agog.checkpoint import COUNT, Either, expect, reading
 from agog.errors import AgogError
 
 VERSION = 1  # of the folder as a whole
 CHECKPOINT = "run checkpoint", 1
+SETTINGS = {
+    "task": {
+        "env": str,
+        "env_kwargs": {},
+        "noise": Either(None, str),
+        "keys": Either(None, str, [Either(int, str)]),
+    },
+    "limits": dict.fromkeys(("steps", "minutes", "until_success"), Either(None, float)),
+    **dict.fromkeys(("reward", "agent", "backend", "device"), str),
+    "seed": object,  # of any size
+    "threads": COUNT,
+    **dict.fromkeys(("history", "tensorboard"), Either(int, bool)),
+    "success": Either(None, float, str),
+    "overrides": {},
+}
+DISCOVERIES = [{"steps": COUNT, "bits": float, "transitions": [COUNT]}]
+STATE = {
+    "steps": COUNT,
+    "seconds": float,
+    "scoreboard": {},
+    "agent": {},
+    "curiosity": {"observations": [{}], "actions": [{}]},
+}
 PACKAGES = ("agog", "torch", "numpy", "numba", "gymnasium", "minigrid", "envpool")
 
 
@@ -34,7 +56,7 @@ class RunFolder:
         self.discoveries_path = self.path / "discoveries.json"
         self.tensorboard_path = self.path / "tensorboard"
         self.checkpoint_bytes = 0  # of the last one saved
-        self._lock: FileLock | None = None
+        self._lock: Any = None
 
     @classmethod
     def named(cls, name: str) -> "RunFolder":
@@ -65,35 +87,21 @@ class RunFolder:
         self.check_unused()
 
     def lock(self) -> None:
-        """Become the only writer. The system frees the lock if this process dies."""
-        self._lock = FileLock(self.path / ".lock", timeout=0)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise AgogError(f"{self.path} is in use by another process") from None
+        """Become the only writer."""
+        self._lock = checkpoint.lock(self.path)
 
     def release(self) -> None:
         if self._lock is not None:
             self._lock.release()
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
-        content = {"version": VERSION, "settings": settings, "packages": _versions()}
-        checkpoint.write_atomically(self.settings_path, json.dumps(content, indent=2).encode())
+        content = {"settings": settings, "packages": _versions()}
+        checkpoint.save_json(self.settings_path, VERSION, content, indent=2)
 
     def read_settings(self) -> dict[str, Any]:
         if not self.settings_path.is_file():
             raise AgogError(f"{self.path} is not a run folder: it has no run.json")
-        try:
-            content = json.loads(self.settings_path.read_bytes())
-            newer, settings = content["version"] > VERSION, dict(content["settings"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise AgogError(f"{self.settings_path} is damaged ({error})") from error
-        if newer:
-            raise AgogError(
-                f"{self.path} has format version {content['version']}, but this agog reads up to "
-                f"version {VERSION}: it was written by a newer agog"
-            )
-        return settings
+        return checkpoint.load_json(self.settings_path, VERSION, {"settings": SETTINGS})["settings"]
 
     def log(self, row: Mapping[str, Any]) -> None:
         with self.metrics_path.open("a") as file:
@@ -104,9 +112,9 @@ class RunFolder:
         rows = []
         if self.metrics_path.exists():
             for line in self.metrics_path.read_bytes().splitlines():
-                with suppress(ValueError, TypeError, KeyError):
-                    if (row := json.loads(line))["steps"] >= 0:
-                        rows.append(row)
+                with suppress(ValueError, RecursionError):
+                    expect(row := json.loads(line), {"steps": COUNT})
+                    rows.append(row)
         return rows
 
     def rewind_metrics(self, steps: int) -> None:
@@ -123,6 +131,11 @@ class RunFolder:
         if found or self.discoveries_path.exists():
             checkpoint.write_atomically(self.discoveries_path, json.dumps(found).encode())
 
+    def read_discoveries(self) -> list[dict[str, Any]]:
+        with reading(self.discoveries_path):
+            expect(found := json.loads(self.discoveries_path.read_bytes()), DISCOVERIES)
+        return found
+
     def has_checkpoint(self) -> bool:
         return self.checkpoint_path.exists() or self.previous_path.exists()
 
@@ -131,9 +144,9 @@ class RunFolder:
         if not self.has_checkpoint():
             raise AgogError(f"{self.path} has no checkpoint")
         if not self.checkpoint_path.exists():
-            return checkpoint.load(self.previous_path, *CHECKPOINT)
+            return checkpoint.load(self.previous_path, *CHECKPOINT, STATE)
         try:
-            return checkpoint.load(self.checkpoint_path, *CHECKPOINT)
+            return checkpoint.load(self.checkpoint_path, *CHECKPOINT, STATE)
         except AgogError as error:
             if not self.previous_path.exists():
                 raise

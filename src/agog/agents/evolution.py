@@ -7,7 +7,7 @@ import cmaes
 import numpy as np
 
 from agog.agents.arena import Arena
-from agog.checkpoint import Stateful
+from agog.checkpoint import Stateful, restored, within
 from agog.components import Components
 
 FULL_COVARIANCE = 1024  # genes; with more, only the diagonal is adapted
@@ -50,8 +50,10 @@ class Strategy(Stateful):
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         for name in state["search"].keys() & vars(self.search).keys():
-            value = state["search"][name]
-            setattr(self.search, name, value.copy() if isinstance(value, np.ndarray) else value)
+            fresh = getattr(self.search, name)
+            if type(fresh) is not int or name == "_g":  # the other whole numbers are sizes
+                with within("search", name):
+                    setattr(self.search, name, restored(fresh, state["search"][name]))
 
 
 class Trials:

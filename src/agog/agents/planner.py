@@ -1,6 +1,8 @@
 """The Bayes-optimal explorer of 2011: it plans for the information that it expects to gain."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from agog.agents.arena import Arena
 from agog.agents.base import Setup
 from agog.agents.beliefs import expected_gain, sweep
 from agog.agents.tables import TableAgent, act
+from agog.checkpoint import Array, confirm
 from agog.models.dirichlet import TOTAL, DirichletModel, Numbering
 from agog.settings import setting
 from agog.steps import Steps
@@ -77,6 +80,13 @@ class Planner(TableAgent):
         values = np.zeros_like(self.values)
         self._solve(values, 0.0, FIRST_SWEEPS)
         return values
+
+    def saved_forms(self) -> dict[str, Any]:
+        return {"cells_seen": Array(np.int64, None, high=self.cells(self.numbering) - 1)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        confirm(len(self.onward) == len(self.cells_seen), "lacks the counts of some cells")
 
     def _plan(self, sweeps: int) -> None:
         weight = self.settings.gain_weight * (self.peak or 1.0)

@@ -11,7 +11,7 @@ import numpy as np
 from agog.art import circles
 from agog.art.arcs import SHADED, Arc, Chain, Link
 from agog.art.drawing import Drawing, Mark
-from agog.checkpoint import Stateful
+from agog.checkpoint import COUNT, Either, Stateful, confirm
 from agog.data.observer import Observer
 from agog.errors import AgogError
 
@@ -68,11 +68,15 @@ class Artist(Stateful):
             self.style = None
         return pay
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"style": Either(None, COUNT), "pays": [(COUNT, float)], "gallery": [[range(256)]]}
+
     def state(self) -> dict[str, Any]:
         return super().state() | {"observer": self.observer.model.state()}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
+        confirm(self.drawings() or self.style is None, "has a style and no drawing")
         self.observer.model.restore(state["observer"])
 
     def _promise(self, seed: int) -> float:

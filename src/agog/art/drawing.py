@@ -55,7 +55,8 @@ class Drawing:
                 raise AgogError(f"it is longer than {MAX_BITS:,} bits")
             reader = Reader(data)
             if (version := reader.gamma()) > VERSION:
-                raise AgogError(f"it has format version {version}, and this agog reads {VERSION}")
+                newer = f"format version {version}" if version < 1000 else "no format version"
+                raise AgogError(f"it has {newer}, and this agog reads version {VERSION}")
             turns, mirrored, marks = TURNS[reader.fixed(2)], bool(reader.fixed(1)), []
             for _ in range(reader.gamma() - 1):
                 if (kind := reader.fixed(2)) >= len(KINDS):

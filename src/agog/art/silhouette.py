@@ -3,7 +3,7 @@
 import os
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
 from agog.errors import AgogError
 
@@ -17,7 +17,7 @@ def read_silhouette(path: str | os.PathLike) -> np.ndarray:
         with Image.open(path) as image:
             image.draft(None, (4 * SIZE, 4 * SIZE))
             return silhouette(ImageOps.exif_transpose(image))
-    except (UnidentifiedImageError, Image.DecompressionBombError, AgogError) as error:
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise AgogError(f"cannot draw {path}: {error}") from error
 
 

@@ -1,20 +1,27 @@
 """A sweep's folder: one file for each finished run, so that a sweep goes on where it stopped."""
 
-import json
 import math
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from agog import checkpoint
 from agog.bench.jobs import Job, Result
-from agog.checkpoint import write_atomically
+from agog.checkpoint import COUNT, Either
 from agog.errors import AgogError
 
 VERSION = 1
+FIGURES = ("minute_limit", "success", "return", "reference_success", "reference_return")
+RESULT = {
+    **dict.fromkeys(("task", "reward"), str),
+    **dict.fromkeys(("step_limit", "steps"), COUNT),
+    **dict.fromkeys(FIGURES, Either(None, float)),
+    "solved": bool,
+    "seconds": float,
+    "curve": [(float, float, float)],
+}
 
 
 class BenchFolder:
@@ -34,31 +41,22 @@ class BenchFolder:
         for folder in (self.results, self.runs):
             folder.mkdir(parents=True, exist_ok=True)
         self.marker.touch()
-        try:
-            lock = FileLock(self.path / ".lock", timeout=0).acquire()
-        except Timeout:
-            raise AgogError(f"{self.path} is in use by another process") from None
-        with lock:
+        with ExitStack() as stack:
+            stack.callback(checkpoint.lock(self.path).release)
             for partial in self.runs.glob(".partial-*"):
                 shutil.rmtree(partial)
             yield
 
     def write(self, job: Job, result: Result) -> None:
-        content = json.dumps({"version": VERSION, "result": result})
-        write_atomically(self.results / f"{job.key}.json", content.encode())
+        checkpoint.save_json(self.results / f"{job.key}.json", VERSION, {"result": result})
 
     def read(self, job: Job) -> Result | None:
         """The job's result, unless there is none, or it gave up sooner than the job would."""
         path = self.results / f"{job.key}.json"
         if not path.exists():
             return None
-        try:
-            content = json.loads(path.read_bytes())
-            newer, result = content["version"] > VERSION, dict(content["result"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise AgogError(f"{path} is damaged ({error}). Delete it to run it again") from error
-        if newer:
-            raise AgogError(f"{path} was written by a newer agog")
+        remedy = "Delete it to run it again"
+        result = checkpoint.load_json(path, VERSION, {"result": RESULT}, remedy)["result"]
         timed_out = result["steps"] < result["step_limit"]
         minutes = (result["minute_limit"] or 0) if timed_out else 0
         spent = result["steps"] >= job.trial.steps or minutes >= (job.minutes or math.inf)

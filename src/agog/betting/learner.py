@@ -8,8 +8,17 @@ import numpy as np
 
 from agog.betting import field, machine
 from agog.betting.foreign import ForeignWorld
-from agog.betting.layout import BACKUP, BET_RECORD, CHECKPOINT, KEPT_BETS, MACHINE, VALUES
-from agog.checkpoint import Stateful
+from agog.betting.layout import (
+    BACKUP,
+    BET_RECORD,
+    BLOCK,
+    CHECKPOINT,
+    COLUMNS,
+    KEPT_BETS,
+    MACHINE,
+    VALUES,
+)
+from agog.checkpoint import COUNT, Array, Stateful, confirm, expect
 from agog.dice import new_dice
 from agog.errors import AgogError
 from agog.settings import checked
@@ -17,6 +26,19 @@ from agog.settings import checked
 FORMAT = "betting", 1
 MAX_SAMPLES = 2048
 MAX_STACK = 4_000_000  # columns saved by one module: 800 MB
+SWITCHES = ("room", "curious", "learning", "paid", "foreign")
+# The least and the most of each field that serves as an index, a chance or a count.
+RANGES = {
+    "modules": (1e-9, 1),
+    "values": (0, 1),
+    "pointer": (0, COLUMNS - BLOCK),
+    "heading": (0, VALUES - 1),
+    "position": (0, field.SIDE),
+    "writers": (-1, COLUMNS - 1),
+    **dict.fromkeys(("column", "cells"), (0, COLUMNS - 1)),
+    **dict.fromkeys(("checkpoints", "backups", "first_backup"), (0, 2 * MAX_STACK)),
+    **dict.fromkeys(("time", "bets", "moves", "visits"), (0, COUNT.stop)),
+}
 
 
 class Learner(Stateful):
@@ -102,8 +124,11 @@ class Learner(Stateful):
             seed = int(new_dice([self.seed, int(self["time"])])[0] >> 33)
             machine.perceive(self.machine, self.world.reset(seed), 0.0)
 
+    def _used(self) -> int:
+        return int(max(self["backups"].max(), self["checkpoints"].max() + 1))
+
     def _records(self) -> dict[str, np.ndarray]:
-        used = max(self["backups"].max(), self["checkpoints"].max() + 1)
+        used = self._used()
         stacks = {"stack": self.stack[:, :used], "backups": self.backups[:, :used]}
         return {"machine": self.machine, "bets": self.bets, **stacks}
 
@@ -114,12 +139,33 @@ class Learner(Stateful):
         }
         return super().state() | records | {"world": self.world and self.world.state()}
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"samples": [(COUNT, float, int)], "interval": COUNT[1:]}
+
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self._resize(state["stack"]["time"].shape[1] + machine.HEADROOM)
-        for name in ("machine", "bets", "stack", "backups"):
-            for entry, values in state[name].items():
-                self._records()[name][entry] = values
+        switches = [self[name] for name in SWITCHES]
+        self._restore_records("machine", state)
+        self._resize(self._used() + machine.HEADROOM)
+        for name in ("bets", "stack", "backups"):
+            self._restore_records(name, state)
+        confirm(
+            self.samples and switches == [self[name] for name in SWITCHES], "has other switches"
+        )
+        for side, (top, saved) in enumerate(zip(self["checkpoints"], self["backups"], strict=True)):
+            sound = (self.stack["first_backup"][side, : top + 1] <= saved).all()
+            confirm(
+                sound and (self.backups["values"][side, :saved] > 0).all(), "has a broken stack"
+            )
+        machine.refresh_all(self.machine)
         if self.world is not None:
             self.world.restore(state["world"])
         self._begin_episode()  # a simulator cannot be restored
+
+    def _restore_records(self, name: str, state: Mapping[str, Any]) -> None:
+        records = self._records()[name]
+        for entry in records.dtype.names or ():
+            target, (low, high) = records[entry], RANGES.get(entry, (0, None))
+            form = Array(target.dtype, *target.shape, low=low, high=high)
+            expect(state, {name: {entry: form}})
+            target[...] = state[name][entry]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from agog import checkpoint
+from agog.checkpoint import expect, reading
 from agog.errors import AgogError
 from agog.models.base import Model
 from agog.models.byte import ByteModel
@@ -66,11 +67,14 @@ class Observer:
     @classmethod
     def load(cls, path: str | os.PathLike, model: Model | None = None) -> "Observer":
         """Read what `save` wrote. For a model of your own, pass a freshly built one to fill."""
-        saved = checkpoint.load(path, "observer", VERSION)
+        saved = checkpoint.load(path, "observer", VERSION, {"model": str, "state": {}})
         kind, state = saved["model"], saved["state"]
-        if model is None:
-            model = LanguageModel(state["name"]) if kind == "LanguageModel" else ByteModel()
-        if type(model).__name__ != kind:
-            raise AgogError(f"{path} holds a {kind}: pass a freshly built one as `model`")
-        model.restore(state)
+        with reading(path):
+            if model is None and kind == "LanguageModel":
+                expect(state, {"name": str})
+                model = LanguageModel(state["name"])
+            model = ByteModel() if model is None else model
+            if type(model).__name__ != kind:
+                raise AgogError(f"{path} holds a {kind}: pass a freshly built one as `model`")
+            model.restore(state)
         return cls(model)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 import torch.distributed as dist
 from torch.utils.data import Sampler
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Array, Stateful, check_version, confirm, expect, reading
 from agog.data.progress import SourceProgress
 from agog.errors import AgogError
 from agog.settings import checked
@@ -111,14 +112,31 @@ class CuriousSampler(Sampler[int], Stateful):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Restore what `state_dict` returned. The next loop starts after the last `update`."""
-        state = _converted(state, torch.Tensor, to_numpy)
-        if state["version"] > VERSION:
-            raise AgogError("this sampler's state was written by a newer agog")
-        same = np.array_equal(state["sizes"], self.sizes)
-        if not same or (state["epoch"], state["ranks"]) != (self.epoch, self.ranks):
-            raise AgogError("this state is of a sampler with other sources, epoch length or ranks")
-        self.restore(state)
+        state, twin = _converted(state, torch.Tensor, to_numpy), deepcopy(self)
+        with reading("this sampler's state"):
+            check_version(state["version"], VERSION, "this sampler's state")
+            same = np.array_equal(state["sizes"], self.sizes)
+            if not same or (state["epoch"], state["ranks"]) != (self.epoch, self.ranks):
+                raise AgogError(
+                    "this state is of a sampler with other sources, epoch length or ranks"
+                )
+            twin.restore(state)
+            expect(state, {"losses": Array(np.float64, twin.scored)})
+            sound = twin.scored <= len(twin.plan) and np.abs(twin.credit).max() <= self.epoch + len(
+                self.order
+            )
+            confirm(sound, "has counts that do not fit")
+        vars(self).update(vars(twin))
         self._losses, self._handed, self._resuming = [state["losses"].copy()], self.scored, True
+
+    def saved_forms(self) -> dict[str, Any]:
+        last = len(self.order) - 1
+        return {
+            "order": Array(np.int64, len(self.order), high=last),
+            "cursors": Array(np.int64, len(self.sizes), high=self.sizes - 1),
+            "plan": Array(np.int64, None, high=last),
+            "drawn": range(self.epoch + 1),
+        }
 
     def _whole(self, count: int) -> int:
         """Round up, so that every rank gets as many examples."""

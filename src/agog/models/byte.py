@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from agog.checkpoint import Array, expect
 from agog.errors import AgogError
 from agog.models import byte_memory as experts
 from agog.models.base import Categorical, Model
@@ -90,6 +91,7 @@ class ByteModel(Model[Any]):
         return {"text": self.memory.text[: self.size]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        expect(state, {"text": Array(np.uint8, None)})
         self._rebuild(as_bytes(state["text"])[-MAX_BYTES:])
 
     def _append(self, data: np.ndarray) -> None:

@@ -1,10 +1,12 @@
 """History compression (Schmidhuber, 1992): each level sees only the surprises of the one below."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
 
+from agog.checkpoint import Array
 from agog.models.base import Categorical, Model
 from agog.models.context_tree import checked_symbols
 from agog.settings import checked
@@ -85,6 +87,11 @@ class Chunker(Model[np.ndarray]):
         """Only the lowest level is needed to predict, and a seed gives its first weights."""
         pairs = zip(self.weights, self.first_weights, strict=True)
         return sum(coded(now[0] - first[0], WEIGHT_STEP)[1] for now, first in pairs)
+
+    def saved_forms(self) -> dict[str, Any]:
+        hidden, seen, gaps = (Array(part.dtype, *part.shape) for part in self.trace)
+        seen.high = self.symbols - 1
+        return {"trace": (hidden, seen, gaps)}
 
     def _copy(self, trace: Trace | None) -> Trace:
         return [*map(np.copy, trace)] if trace else [*map(np.zeros_like, self.trace)]

@@ -1,11 +1,13 @@
 """A variable-order model of sequences: context-tree weighting (Willems and others, 1995)."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numba import njit
 
+from agog.checkpoint import Array, confirm
 from agog.errors import AgogError
 from agog.models.base import Categorical, Model
 from agog.models.dirichlet import row_bits
@@ -88,6 +90,20 @@ class ContextTree(Model[np.ndarray]):
             below = self.children[level[~stops]]
             level = below[below > 0]
         return float(total)
+
+    def saved_forms(self) -> dict[str, Any]:
+        return {
+            "counts": Array(np.uint32, None, self.symbols + 1),
+            "children": Array(np.int32, None, self.symbols),
+            "log_odds": Array(np.float64, None),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        children, rows = self.children, len(self.counts)
+        below = (np.arange(len(children))[:, None] < children) & (children < self.used)
+        whole = 0 < self.used <= rows == len(children) == len(self.log_odds)
+        confirm(whole and (below | (children == 0)).all(), "is not a tree")
 
     def _walk(self, sequence: np.ndarray, asked: np.ndarray, learn: bool) -> np.ndarray:
         tree = self.counts, self.children, self.log_odds

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from agog.checkpoint import Array
 from agog.components import Components
 from agog.nets import Adam, Trunk, mlp, seeded
 from agog.rewards.base import Context, Reward
@@ -78,6 +79,9 @@ class Betting(Reward):
             self.optimiser.minimise(loss)
         self.lead += won
         return {"bet_loss": loss.item(), "left_won": won / len(order), "lead": self.lead}
+
+    def saved_forms(self) -> dict[str, Any]:
+        return {"asked": Array(np.int64, len(self.asked), high=self.shape.width - 1)}
 
     def _logits(self, situations: Components) -> Tensor:
         """Each side's log odds of yes, [2, batch, questions]."""
