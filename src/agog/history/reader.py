@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agog.checkpoint import confirm, reading
 from agog.errors import AgogError
-from agog.history.chunks import DONE, FIRST, TERMINATED, TRUNCATED, Order
-from agog.history.records import Record, scan
+from agog.history.chunks import DONE, FIRST, OWN_FRAME, TERMINATED, TRUNCATED, VALID, Order
+from agog.history.records import Record
 from agog.history.segments import BEGINNING, Segment, read_segments, segment_paths
 from agog.settings import checked
 from agog.transitions import Transitions, map_leaves
@@ -30,6 +31,16 @@ class Chunk(NamedTuple):
 
     def record(self) -> Record:
         return Record.at(self.segment.path, self.offset)
+
+    def order(self, record: Record) -> Order:
+        """Where the steps lie in this chunk's record."""
+        order = Order(record.read("flags"))
+        own, first = (np.count_nonzero(order.has(flag)) for flag in (OWN_FRAME, FIRST))
+        counts = len(order.env), first, len(order.env) + own
+        with reading(record.path):
+            wanted = self.steps, self.episodes, record.shapes()["frames0"][1][0]
+            confirm(counts == wanted, "has flags that do not fit its steps")
+        return order
 
     def notes(self) -> Record | None:
         """What the engine made of these steps. Its `bonus` has one entry for each."""
@@ -87,18 +98,24 @@ class History:
         return line[::-1]
 
     def _index(self, segment: Segment, steps: int | None) -> None:
-        notes = {record.facts["start"]: record.offset for record in scan(segment.notes_path)}
+        notes = {record.facts["start"]: record.offset for record in segment.notes()}
         base = self._length
         for record in segment.chunks():
             start, count, episodes = (record.facts[key] for key in ("start", "steps", "episodes"))
             if steps is not None and start >= steps:
                 break
+            if base + start < self._length:
+                self.problems.append(f"{segment.path} holds step {start:,} twice")
+                continue
             self._skip_to(base + start)
             self.chunks.append(
                 Chunk(segment, record.offset, notes.get(start), base + start, count, episodes)
             )
             self._length += count
         self._skip_to(base + (steps or 0))
+        # Notes are written after their chunk, so a kill never leaves them without it.
+        if steps is None and base + max(notes, default=-1) >= self._length:
+            self.problems.append(f"{self.path} lacks steps from {self._length:,} on")
 
     def _skip_to(self, step: int) -> None:
         if step > self._length:
@@ -144,7 +161,7 @@ class History:
         for chunk in self.chunks[home:]:
             if chunk.segment is not self.chunks[home].segment or chunk.start != end:
                 break
-            order = Order(chunk.record().read("flags"))
+            order = chunk.order(chunk.record())
             envs, flags = order.env[order.by_time], order.flags[order.by_time]
             if not found:
                 begin = np.flatnonzero(flags & FIRST)[number - self._begun[home]]
@@ -160,8 +177,7 @@ class History:
     def blocks(self) -> Iterator[Transitions]:
         """Yield everything as [time, env] blocks, which an engine can observe again."""
         for chunk in self.chunks:
-            flags = chunk.record().read("flags").T
-            valid = flags != 0
+            valid = chunk.record().read("flags").T & VALID != 0
             place = np.maximum(np.cumsum(valid).reshape(valid.shape) - 1, 0)
             block = self[chunk.start : chunk.start + chunk.steps][place, 0]
             for name in ("reward", "terminated", "truncated", "valid", "first"):
@@ -204,7 +220,7 @@ class History:
 
     def _rows(self, chunk: Chunk, steps: np.ndarray) -> Transitions:
         record = chunk.record()
-        order = Order(record.read("flags"))
+        order = chunk.order(record)
         rows = order.by_time[steps]
         both = np.concatenate([order.next_frame[rows] - 1, order.next_frame[rows]])
         frames = [record.read(f"frames{at}", both) for at in range(len(self.observations.parts))]

@@ -5,7 +5,9 @@ import mmap
 import os
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from struct import Struct
 from typing import Any
@@ -13,11 +15,16 @@ from typing import Any
 import numpy as np
 import zstandard
 
+from agog.checkpoint import COUNT, confirm, expect, reading, within
 from agog.errors import AgogError
 
 MAGIC = b"agog"
 HEAD = Struct("<4sIIQ")  # magic, the JSON's checksum, its length, and the pages' length
 PAGE_BYTES = 2**20  # before compression; reading one row costs one page
+DTYPES = frozenset(np.dtype(end + code).str for code in "?bhiqBHIQefdg" for end in "<>")
+COLUMNS = {str: (DTYPES, [COUNT], range(1, PAGE_BYTES + 1), [COUNT])}  # shape, page rows, edges
+
+Shapes = Mapping[str, Any]  # each array's dtype and shape
 
 
 def pack(facts: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> bytes:
@@ -50,26 +57,30 @@ class Record:
     @classmethod
     def at(cls, path: Path, offset: int) -> "Record":
         """Reopen a record that `scan` found."""
-        return next(scan(path, offset))
+        record = next(scan(path, offset), None)
+        if record is None or record.offset != offset:
+            raise AgogError(f"{path} has changed since it was opened")
+        return record
 
     def __contains__(self, name: str) -> bool:
         return name in self.facts["columns"]
 
+    def shapes(self) -> Shapes:
+        return {name: column[:2] for name, column in self.facts["columns"].items()}
+
     def read(self, name: str, rows: np.ndarray | None = None) -> np.ndarray:
         """Return an array, or only these rows of it."""
-        dtype, shape, page_rows, edges = self.facts["columns"][name]
-        out = np.empty(shape if rows is None else (len(rows), *shape[1:]), dtype)
-        pages = range(len(edges) - 1) if rows is None else np.unique(rows // page_rows)
-        with self.path.open("rb") as file:
-            for page in pages:
-                file.seek(self.body + edges[page])
-                try:
-                    data = zstandard.decompress(file.read(edges[page + 1] - edges[page]))
-                except (zstandard.ZstdError, MemoryError) as error:
-                    raise AgogError(f"{self.path} is damaged near byte {self.body:,}") from error
-                planes = np.frombuffer(data, np.uint8).reshape(out.itemsize, -1)
+        with self.path.open("rb") as file, reading(self.path), within(name):
+            dtype, shape, page_rows, edges = self.facts["columns"][name]
+            confirm(rows is None or ((rows >= 0) & (rows < shape[0])).all(), "lacks some rows")
+            out = np.empty(shape if rows is None else (len(rows), *shape[1:]), dtype)
+            for page in range(len(edges) - 1) if rows is None else np.unique(rows // page_rows):
                 start = page * page_rows
-                length = min(page_rows, shape[0] - start)
+                length = int(min(page_rows, shape[0] - start))
+                file.seek(self.body + edges[page])
+                size = length * prod(shape[1:]) * out.itemsize
+                data = inflated(file.read(edges[page + 1] - edges[page]), size)
+                planes = np.frombuffer(data, np.uint8).reshape(out.itemsize, size // out.itemsize)
                 values = planes.T.ravel().view(dtype).reshape(length, *shape[1:])
                 if rows is None:
                     out[start : start + length] = values
@@ -77,6 +88,15 @@ class Record:
                     here = rows // page_rows == page
                     out[here] = values[rows[here] - start]
         return out
+
+
+def inflated(frame: Any, most: int) -> bytes:
+    """Decompress a frame of at most this many bytes."""
+    try:
+        confirm(zstandard.frame_content_size(frame) <= most, "claims too many bytes")
+        return zstandard.decompress(frame)
+    except zstandard.ZstdError as error:
+        raise ValueError(error) from error
 
 
 def scan(path: Path, offset: int = 0) -> Iterator[Record]:
@@ -90,11 +110,24 @@ def scan(path: Path, offset: int = 0) -> Iterator[Record]:
             magic, checksum, length, pages = HEAD.unpack(file.read(HEAD.size))
             body = offset + HEAD.size + length
             text = file.read(length) if magic == MAGIC and body + pages <= size else b""
-            if text and zlib.crc32(text) == checksum:
-                yield Record(path, offset, body, offset := body + pages, json.loads(text))
+            if text and zlib.crc32(text) == checksum and (facts := _facts(text, pages)):
+                yield Record(path, offset, body, offset := body + pages, facts)
             else:
                 with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
                     offset = view.find(MAGIC, offset + 1)
+
+
+def _facts(text: bytes, pages: int) -> dict[str, Any] | None:
+    """The facts, if their arrays fill just these pages. No checksum covers the pages' length."""
+    with suppress(ValueError, RecursionError):
+        expect(facts := json.loads(text), {"columns": COLUMNS})
+        end = 0
+        for _, shape, rows, edges in facts["columns"].values():
+            confirm(shape and len(edges) == 1 + -(-shape[0] // rows), "lacks pages")
+            confirm(edges[0] == end and edges == sorted(edges), "has pages out of order")
+            end = edges[-1]
+        return facts if end == pages else None
+    return None
 
 
 class RecordFile:

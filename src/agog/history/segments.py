@@ -1,18 +1,32 @@
 """The segments of a history, and which of their steps count."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agog import checkpoint
+from agog.checkpoint import COUNT, Either, confirm, expect, reading
 from agog.errors import AgogError
 from agog.history import records
+from agog.runs import DISCOVERIES
 from agog.spaces import Layout
 
 FORMAT = "history", 1
+NUMBERS = range(10**6)  # of segments
+HEADER = {"after": (range(-1, NUMBERS.stop), COUNT), "reward": Either(None, {str: float}, str)}
+CHUNK = dict.fromkeys(("start", "steps", "episodes"), COUNT)
+NOTES = {
+    "start": COUNT,
+    "seconds": float,
+    "figures": {str: float},
+    "discoveries": DISCOVERIES,
+    "columns": {"bonus": (str, (COUNT,), int, list)},
+}
 
 
 class Mark(NamedTuple):
@@ -50,8 +64,10 @@ class Segment:
     @classmethod
     def from_header(cls, path: Path, header: bytes) -> "Segment":
         state = checkpoint.loads(*FORMAT, header, path)
-        spaces = (Layout.from_description(state[key]) for key in ("observations", "actions"))
-        return cls(path, next(spaces), next(spaces), Mark(*state["after"]), state["reward"])
+        with reading(path):
+            expect(state, HEADER)
+            spaces = (Layout.from_description(state[key]) for key in ("observations", "actions"))
+            return cls(path, next(spaces), next(spaces), Mark(*state["after"]), state["reward"])
 
     def create(self) -> records.RecordFile:
         """Make the file, with its header."""
@@ -60,7 +76,33 @@ class Segment:
         return records.RecordFile(self.path)
 
     def chunks(self) -> Iterator[records.Record]:
-        return (record for record in records.scan(self.path) if "flags" in record)
+        """The chunks that are whole."""
+        for record in records.scan(self.path):
+            with suppress(AgogError):
+                self.check_chunk(record.facts, record.shapes())
+                yield record
+
+    def notes(self) -> Iterator[records.Record]:
+        """The notes that are whole."""
+        for record in records.scan(self.notes_path):
+            with suppress(AgogError):
+                expect(record.facts, NOTES)
+                yield record
+
+    def check_chunk(self, facts: Mapping[str, Any], shapes: records.Shapes) -> None:
+        """Raise unless a chunk's arrays fit its count of steps, and the spaces."""
+        expect(facts, CHUNK)
+        expect(shapes, {"flags": (frozenset({"|u1"}), (COUNT, COUNT)), "frames0": (str, [COUNT])})
+        steps, flags, frames = facts["steps"], shapes["flags"][1], shapes["frames0"][1][:1]
+        fits = frames and facts["episodes"] <= steps < frames[0] <= 2 * steps <= 2 * prod(flags)
+        wanted = {"flags": flags, "reward": [steps]}
+        for name, layout, rows in (
+            ("action", self.actions, [steps]),
+            ("frames", self.observations, frames),
+        ):
+            wanted |= {f"{name}{at}": [*rows, *part.shape] for at, part in enumerate(layout.parts)}
+        found = {name: shape for name, (_, shape) in shapes.items()}
+        confirm(fits and found == wanted, "has arrays that do not fit its steps")
 
     def end(self) -> Mark:
         ends = (chunk.facts["start"] + chunk.facts["steps"] for chunk in self.chunks())

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
+from agog import checkpoint
 from agog.errors import AgogError
 from agog.history import records
 from agog.history.chunks import FIRST, TERMINATED, TRUNCATED, VALID, Block, to_columns
@@ -57,11 +57,7 @@ class HistoryWriter:
     ) -> None:
         self.path = Path(path)
         self.path.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(self.path / ".lock", timeout=0, thread_local=False)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise AgogError(f"the history {self.path} already has a writer") from None
+        self._lock = checkpoint.lock(self.path)
         try:
             self.segment = self._next_segment(observations, actions, reward, resume, after)
             self._earlier_bytes = sum(entry.stat().st_size for entry in self.path.iterdir())

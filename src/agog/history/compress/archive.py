@@ -4,6 +4,8 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,15 +14,20 @@ import numpy as np
 import zstandard
 
 from agog import checkpoint
+from agog.checkpoint import COUNT, Array, confirm, expect, reading
 from agog.errors import AgogError
 from agog.history import History, records
 from agog.history.compress.coder import Coder
-from agog.history.compress.columns import ChunkModel, form_of
-from agog.history.segments import Segment, read_segments, segment_path
+from agog.history.compress.columns import ChunkModel, form_of, suits
+from agog.history.segments import NUMBERS, Segment, read_segments, segment_path
 
 FORMAT = "compressed history", 1
 MAGIC = b"agog history\n"
 LENGTH_BYTES = 8  # the file ends with the length of its index
+MAX_INDEX_BYTES = 2**30
+MAX_CHUNK_CELLS = 2**25  # rows × envs
+CHUNK = {"facts": {}, "arrays": {str: (records.DTYPES, [COUNT], (str, int))}, "checksum": int}
+INDEX = {"segments": {str: {"header": Array(np.uint8, None), "chunks": [CHUNK]}}, "checksum": int}
 
 
 def compress(run: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any]:
@@ -42,6 +49,8 @@ def compress(run: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any]:
             record = chunk.record()
             facts = dict(record.facts)
             columns = {name: record.read(name) for name in facts.pop("columns")}
+            if columns["flags"].size > MAX_CHUNK_CELLS:
+                raise AgogError(f"{run} has a block of more than {MAX_CHUNK_CELLS:,} steps")
             forms = {name: form_of(values) for name, values in columns.items()}
             arrays = {name: [a.dtype.str, a.shape, forms[name]] for name, a in columns.items()}
             entry = {"facts": facts, "arrays": arrays, "checksum": _checksum(columns)}
@@ -72,15 +81,14 @@ def decompress(path: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any
     path, out = Path(path), Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise AgogError(f"{out} is not an empty folder. Choose another --out")
-    coded, contents = _open(path)
+    coded, segments = _open(path)
     model, steps = ChunkModel(Coder(coded)), 0
     with _in_place_of(out) as partial:
         partial.mkdir()
-        for number, stored in contents["segments"].items():
-            segment_file = segment_path(partial, int(number))
-            file = Segment.from_header(segment_file, stored["header"].tobytes()).create()
+        for segment, chunks in segments:
+            file = replace(segment, path=partial / segment.path.name).create()
             with file.file:
-                for chunk in stored["chunks"]:
+                for chunk in chunks:
                     file.append(records.pack(chunk["facts"], _decoded(model, chunk, path)))
                     steps += chunk["facts"]["steps"]
                 file.sync()
@@ -94,30 +102,43 @@ def _is_archive(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-def _open(path: Path) -> tuple[np.ndarray, dict[str, Any]]:
-    """Return the coded bytes and the index, once both have passed their checksums."""
+def _open(path: Path) -> tuple[np.ndarray, list[tuple[Segment, list[Any]]]]:
+    """Return the coded bytes and each segment's chunks, once all have passed their checks."""
     if not _is_archive(path):
         raise AgogError(f"{path} is not a compressed history: `agog compress` writes those")
     data = np.asarray(np.memmap(path, np.uint8, "c"))
     start = len(data) - LENGTH_BYTES - int.from_bytes(data[-LENGTH_BYTES:].tobytes())
-    try:
-        index = zstandard.decompress(data[max(start, 0) : -LENGTH_BYTES].data)
-    except (zstandard.ZstdError, MemoryError) as error:
-        raise AgogError(f"{path} is damaged or cut short") from error
-    contents = checkpoint.loads(*FORMAT, index, path)
-    if zlib.crc32(data[len(MAGIC) : start].data) != contents["checksum"]:
-        raise AgogError(f"{path} is damaged: its checksum is wrong")
-    return data[len(MAGIC) : start], contents
+    with reading(path):
+        index = records.inflated(data[max(start, 0) : -LENGTH_BYTES].data, MAX_INDEX_BYTES)
+        expect(contents := checkpoint.loads(*FORMAT, index, path), INDEX)
+        coded = data[len(MAGIC) : start]
+        confirm(zlib.crc32(coded.data) == contents["checksum"], "has a wrong checksum")
+        segments = []
+        for number, stored in contents["segments"].items():
+            expect(int(number), NUMBERS, "segments")
+            segment = Segment.from_header(path, stored["header"].tobytes())
+            for chunk in stored["chunks"]:
+                _check_chunk(segment, chunk)
+            named = replace(segment, path=segment_path(path.parent, int(number)))
+            segments.append((named, stored["chunks"]))
+    return coded, segments
+
+
+def _check_chunk(segment: Segment, chunk: Mapping[str, Any]) -> None:
+    arrays = chunk["arrays"]
+    segment.check_chunk(chunk["facts"], {name: array[:2] for name, array in arrays.items()})
+    confirm(prod(arrays["flags"][1]) <= MAX_CHUNK_CELLS, "has too large a chunk")
+    confirm(all(suits(form, dtype) for dtype, _, form in arrays.values()), "names a wrong model")
 
 
 def _decoded(model: ChunkModel, chunk: Mapping[str, Any], path: Path) -> dict[str, np.ndarray]:
     arrays = chunk["arrays"].items()
-    columns = {name: np.zeros(shape, dtype) for name, (dtype, shape, _) in arrays}
     try:
+        columns = {name: np.zeros(shape, dtype) for name, (dtype, shape, _) in arrays}
         model.code(columns, {name: form for name, (*_, form) in arrays})
         if _checksum(columns) != chunk["checksum"]:
             raise ValueError("its checksum is wrong")
-    except ValueError as error:
+    except (ValueError, MemoryError) as error:
         raise AgogError(f"{path} did not decode to what was encoded ({error})") from error
     return columns
 

@@ -67,6 +67,8 @@ class Coder:
         if not self.decoding:
             self.output.append(self.data[: self.state["position"][0]].tobytes())
             self.state["position"] = 0
+        elif self.state["position"][0] > len(self.data):
+            raise ValueError("it ends too early")
 
     def take(self, last: bool = False) -> bytes:
         """Return the bytes encoded since the last call."""

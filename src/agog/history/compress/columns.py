@@ -31,6 +31,14 @@ def form_of(values: np.ndarray) -> Form:
     return ("bytes", 8) if recur or few else ("reals", 8 * values.itemsize)
 
 
+def suits(form: Any, dtype: Any) -> bool:
+    """Whether `form_of` could have chosen this form for such values."""
+    dtype = np.dtype(dtype)
+    if dtype.kind != "f":
+        return tuple(form) in (("small", 4), ("small", 8), ("bytes", 8))
+    return tuple(form) in (("bytes", 8), ("reals", {4: 32, 8: 64}.get(dtype.itemsize)))
+
+
 class ChunkModel:
     """Learns over all the chunks that it codes."""
 
