@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agog import AgogError
+from agog.checkpoint import dumps, loads
 from agog.experiments.oops import _optimal_moves, allowances_over_bound, moves_the_tower
 from agog.powerplay import Solver, parse_tasks
 from agog.powerplay import tokens as t
@@ -22,8 +23,7 @@ TOTAL = "total([]) = 0\ntotal([4]) = 4\ntotal([1, 2, 5]) = 8\ntotal([3, 3, 7, 1]
 
 
 def output(words, *inputs):
-    library = Library()
-    outputs, _ = library.run(Program(library.parse(words), len(inputs)), inputs)
+    outputs, _ = Library().run(Program([*map(t.WORDS.index, words.split())], len(inputs)), inputs)
     return outputs and outputs[0]
 
 
@@ -121,8 +121,21 @@ def test_a_bad_line_is_named(line):
         parse_tasks(f"f(0) = 0\n{line}")
 
 
-def test_the_first_format_opens(cli):
-    shutil.unpack_archive(SAMPLES / "solve-1.zip", "old")
+def test_a_search_restored_at_any_point_goes_on_the_same():
+    tasks = parse_tasks(SQUARE + FOURTH)
+    unbroken, broken = Solver(tasks), Solver(tasks)
+    while unbroken.current:
+        budget = 997 + (unbroken.search.spent if unbroken.search else 0)
+        state, broken = loads("s", 1, dumps("s", 1, broken.state())), Solver(tasks)
+        broken.restore(state)
+        unbroken.advance(budget), broken.advance(budget)
+        assert broken.spent == unbroken.spent
+    assert broken.library.programs == unbroken.library.programs
+
+
+@pytest.mark.parametrize("sample", ["solve-1.zip", "solve-1-searching.zip", "solve-2.zip"])
+def test_every_format_opens(cli, sample):
+    shutil.unpack_archive(SAMPLES / sample, "old")
     Path("t.txt").write_text(SQUARE + FOURTH)
     tasks = json.loads(cli("solve", "t.txt", "--resume", "old", "--json")[1])["tasks"]
     assert "square(square(x))" in tasks[1]["python"]

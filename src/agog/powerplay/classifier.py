@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from agog.checkpoint import Array, expect
 from agog.errors import AgogError
 from agog.powerplay.domain import Clock, Domain, Parts
 
@@ -59,6 +60,10 @@ class Classifier(Domain):
         if not (numbers and len(task) == 3 and all(0 <= n <= 1 for n in task) and task[2] % 1 == 0):
             raise AgogError(f"a task is [x, y, 0 or 1], with x and y from 0 to 1, not {task!r}")
         return task
+
+    def check_stored(self, solver: Parts, task: Any, change: Parts) -> None:
+        expect(task, (float, float, float), "task")
+        expect(change, {"weights": Array(np.float64, HIDDEN, 4)}, "change")
 
     def describe(self, solver: Parts, task: Any) -> str:
         return "({:g}, {:g}) is {:g}".format(*task)

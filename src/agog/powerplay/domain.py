@@ -80,5 +80,8 @@ class Domain:
         """Return a task of the user's as this domain writes it, or raise AgogError."""
         return task
 
+    def check_stored(self, solver: Parts, task: Any, change: Parts) -> None:
+        """Raise AgogError if a file's task, and its change to this solver, cannot be right."""
+
     def describe(self, solver: Parts, task: Any) -> str:
         return str(task)

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from agog.checkpoint import expect
 from agog.errors import AgogError
 from agog.powerplay.domain import Clock, Domain, Parts
 from agog.spaces import Layout
@@ -79,6 +80,10 @@ class Goals(Domain):
     def check(self, task: Any) -> Any:
         self.layout.split(task, (), "a goal")
         return self._name(task)
+
+    def check_stored(self, solver: Parts, task: Any, change: Parts) -> None:
+        expect(change, {str: [self.actions]}, "change")
+        expect(task, frozenset(change), "task")
 
     def describe(self, solver: Parts, task: Any) -> str:
         return f"reach {task} by {' '.join(map(str, solver[task]))}"

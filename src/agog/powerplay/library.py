@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Either, Stateful, confirm, expect
 from agog.errors import AgogError
 from agog.powerplay import machine
 from agog.powerplay import tokens as t
@@ -40,7 +40,19 @@ class Library(Stateful):
         return {"programs": [list(program) for program in self.programs]}
 
     def restore(self, state: Any) -> None:
-        self.programs = [Program(*entry) for entry in state["programs"]]
+        entry = [int], range(1, t.MAX_ARGUMENTS + 1), Either(None, str)
+        expect(state, {"programs": [entry]})
+        self.programs = []
+        for tokens, arity, name in state["programs"]:
+            self.check_tokens(tokens)
+            self.programs.append(Program(tokens, arity, name))
+
+    def check_tokens(self, tokens: Sequence[int]) -> None:
+        """Raise unless these are of the language, and call only programs that are frozen."""
+        own = range(t.EMIT1, t.RETURN + 1) if self.language == "frames" else range(t.EMIT1)
+        calls = range(t.FROZEN, t.FROZEN + len(self.programs))
+        known = all(token in own or token in calls or token == t.HALT for token in tokens)
+        confirm(known and len(tokens) < t.MAX_TOKENS, "holds a program that no search can find")
 
     def named(self) -> dict[str, int]:
         """The row of each task's solution."""
@@ -55,11 +67,6 @@ class Library(Stateful):
             )
 
         return " ".join(map(word, tokens))
-
-    def parse(self, words: str) -> list[int]:
-        """The inverse of `words`, in the stack language."""
-        calls = {name: t.FROZEN + row for name, row in self.named().items()}
-        return [calls.get(word) or t.WORDS.index(word) for word in words.split()]
 
     def chances(self, arity: int) -> tuple[np.ndarray, np.ndarray]:
         """For each number of boosts, the tokens from the likeliest down and their probabilities."""

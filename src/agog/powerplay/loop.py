@@ -8,12 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Either, Stateful, expect
 from agog.errors import AgogError
 from agog.powerplay.domain import Clock, Domain, OutOfTime, Parts
 
 FORMAT = "powerplay", 1
 WISH_BITS = 1.0  # the user's tasks together get half of each budget
+STEP = {
+    "task": object,
+    "change": {},
+    "before": Either(None, float),
+    "after": float,
+    "spent": float,
+    "invented": bool,
+}
 
 
 class PowerPlay(Stateful):
@@ -42,8 +50,10 @@ class PowerPlay(Stateful):
         self.spent = 0
 
     def restore(self, state: Any) -> None:
+        expect(state, {"steps": [STEP], "spent": float})
         self.spent = state["spent"]
         for step in state["steps"]:
+            self.domain.check_stored(self.solver, step["task"], step["change"])
             self._accept(step)
 
     def run(self, steps: int, patience: float | None = None) -> "PowerPlay":

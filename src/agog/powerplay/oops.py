@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Either, Stateful, confirm, expect, within
 from agog.errors import AgogError
 from agog.powerplay import machine
 from agog.powerplay import tokens as t
 from agog.powerplay.examples import Example, contradiction
 from agog.powerplay.library import Library, Program
 
-FORMAT = "solve", 1
+FORMAT = "solve", 2  # version 1 also held the machine's memory, which is now worked out again
 STRETCH = 5_000_000  # instructions between chances to stop
 
 
@@ -29,7 +29,7 @@ class Search(Stateful):
         spent: The instructions run.
     """
 
-    saved = ("solved", "latest", "allowance", "fresh", "spent", "place", "code", "rows", "budgets")
+    saved = ("solved", "latest", "allowance", "fresh", "spent")
 
     def __init__(
         self, library: Library, examples: Sequence[Example], cap: float = math.inf
@@ -97,13 +97,31 @@ class Search(Stateful):
             self._prepare()
         self.latest, self.allowance, self.fresh, self.place = tokens, 2.0, False, None
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"solved": range(len(self.examples)), "latest": [int]}
+
     def state(self) -> dict[str, Any]:
-        top = self.rows[: (self.place or 0) + 1, machine.TOP].max()
-        return super().state() | {"heap": self.heap[:top]}
+        return super().state() | {"place": self.place, "rows": self.rows}
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        """Walk down to the open place again, so that no address ever comes from a file."""
         super().restore(state)
-        self.heap[: len(state["heap"])] = state["heap"]
+        self.library.check_tokens(self.latest)
+        confirm(self.allowance >= 2, "has no allowance")
+        expect(state, {"place": Either(None, range(t.MAX_TOKENS))})
+        if state["place"] is None:
+            return
+        spent, choices = self.spent, state["rows"][:, machine.CHOICE].tolist()
+        expect(choices, [range(self.chances[0].shape[1])], "rows")
+        status = self._explore(0)
+        for place in range(self.place or 0, state["place"]):
+            on_course = status == machine.PAUSED and self.place == place and choices[place]
+            confirm(on_course, "holds a search that its choices do not lead to")
+            self.rows[place, machine.CHOICE] = choices[place] - 1
+            status = self._explore(1)
+        arrived = status == machine.PAUSED and self.place == state["place"]
+        confirm(arrived, "holds a search that its choices do not lead to")
+        self.rows[self.place, machine.CHOICE], self.spent = choices[state["place"]], spent
 
 
 class Solver(Stateful):
@@ -164,6 +182,9 @@ class Solver(Stateful):
         outputs, _ = self.library.run(self.library.programs[self.solutions[name]], arguments)
         return outputs and outputs[0]
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"spent": {str: int}}
+
     def state(self) -> dict[str, Any]:
         search = self.search and {"task": self._current_as_text(), **self.search.state()}
         return super().state() | {"search": search}
@@ -179,7 +200,8 @@ class Solver(Stateful):
                 self.solutions[name] = row
         if state["search"] and state["search"]["task"] == self._current_as_text():
             self.search = Search(self.library, self.tasks[str(self.current)])
-            self.search.restore(state["search"])
+            with within("search"):
+                self.search.restore(state["search"])
 
     def _current_as_text(self) -> str:
         return str([self.current, *map(tuple, self.tasks.get(str(self.current), []))])

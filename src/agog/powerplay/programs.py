@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
+from agog.checkpoint import Either, confirm, expect
 from agog.errors import AgogError
 from agog.powerplay import tokens as t
 from agog.powerplay.domain import Clock, Domain, Parts
@@ -90,6 +91,17 @@ class Programs(Domain):
         if cause := "it names several functions" if others else contradiction(examples):
             raise AgogError(f"the task that begins {task[0]!r} cannot be solved: {cause}")
         return examples
+
+    def check_stored(self, solver: Parts, task: Any, change: Parts) -> None:
+        number = range(-t.MAX_NUMBER, t.MAX_NUMBER + 1)
+        value = Either([number], number)
+        expect(task, [([value], value)], "task")
+        confirm(len({len(inputs) for inputs, _ in task}) == 1, "has a task of mixed examples")
+        self.library.restore({"programs": [*solver.values(), *change.values()]})
+        names = [program.name for program in self.library.programs]
+        confirm(names == [f"f{row + 1}" for row in range(len(names))], "has misnamed programs")
+        fits = self._fastest({**solver, **change}, task, Clock())
+        confirm(fits, "has a task that its programs do not solve")
 
     def describe(self, solver: Parts, task: Any) -> str:
         program = Program(*solver[(self._fastest(solver, task, Clock()) or (0, ""))[1]])
