@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from agog.experiments import adversarial, think, world_model
 from agog.experiments._runs import puzzle, returns, trained
 from agog.models.mixture_density import MixtureDensity
 from agog.spaces import Layout
+from agog.stats import RunningMoments
 from agog.steps import Steps
 
 BRIEF = ["gather=64", "vision_updates=2", "memory_updates=2", "channels=2", "population=4"]
@@ -53,6 +55,38 @@ def test_gradients_through_the_model_are_exact_and_follow_their_sign():
     assert late_bias(-1.0)[0] < 0 < (curious := late_bias(1.0))[0]
     assert adversarial.weights_moved(curious[1]) == 0
     assert adversarial.gradient_error(curious[1], count=12) < 1e-5
+
+
+def test_plans_steer_a_controller_that_never_learned():
+    settings = {"curiosity": 1.0, "horizon": 2, "controller_updates": 0, "model_updates": 12}
+    agent = trained(puzzle("Static"), "through-model", Limits(2048), 0, **settings).agent
+
+    def push(plans, curiosity):
+        agent.settings = replace(agent.settings, plans=plans)
+        agent.mind = agent.mind._replace(curiosity=curiosity)
+        policy = agent.policy(1, np.random.default_rng(0), greedy=True)
+        return np.mean([policy.reset() or policy(np.float32([0.3, 0, 0])) for _ in range(8)])
+
+    assert push(16, 1.0) > 0.5 > abs(push(0, 1.0)) and push(16, -1.0) < -0.5
+
+
+def test_the_model_learns_to_predict_the_controller():
+    def explained(model_updates):
+        settings = {"predict_self": True, "exploration": 0.05, "controller_updates": 0}
+        task, limits = puzzle("Static"), Limits(256)
+        agent = trained(task, "through-model", limits, 0, **settings).agent
+        block = agent.experience.sample(16)[0]
+        # The controller's rule: push towards the middle, from where the last step ended.
+        block.action.reals[:] = -block.obs.reals[..., :1]
+        agent.model.done.moments = RunningMoments(1)
+        agent.model.adapt(block)
+        for _ in range(model_updates):
+            agent.model.train(block, agent._extras(block, block.reward))
+        said = agent.model.forecast(agent.model.run(block)[0]).extras[:-1, :, 1].detach().numpy()
+        done = agent.model.done.encode(block.action)[1:, :, 0].numpy()
+        return 1 - np.square(said - done).mean() / done.var()
+
+    assert explained(40) > 0.6 > 0.1 > explained(0)
 
 
 def test_cosines_find_a_smooth_policy_that_shuffled_pixels_hide():
@@ -120,8 +154,9 @@ def test_a_restored_strategy_goes_on_as_the_original_does(genes):
 
 
 def test_a_full_experience_keeps_an_even_sample_of_the_run():
-    space, kept = spaces.Discrete(4), Experience(np.random.default_rng(0), 100 * 32 * 72)
+    space = spaces.Discrete(4)
     layouts = Layout.of_observations(space), Layout.of_actions(space)
+    kept = Experience(layouts[0].shape, layouts[1].shape, np.random.default_rng(0), 100 * 32 * 72)
     for age in range(40):
         kept.add(Steps.check(random_steps(space, space, 40, 5), *layouts), np.full((40, 5), age))
     steps, ages = kept.sample(500)

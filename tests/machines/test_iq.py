@@ -21,6 +21,7 @@ from agog.iq.sampling import sample
 from agog.iq.scores import Scores
 from agog.iq.series import generate, graded
 from agog.iq.streets import AnyRoute, one_route
+from agog.iq.subjects import language_model
 
 STREETS = "agog.iq.streets:Streets-v0"
 
@@ -128,6 +129,17 @@ def test_series_scores():
     assert guess["score"] < 0.15 < simple["score"] < simple["accuracy"] < 0.7
     with pytest.raises(AgogError, match=r"item 1, '\w+': the answer 'ab' is not one letter"):
         series_test([lambda letters: "ab"], 4)
+
+
+def test_a_language_model_takes_the_series_test(tmp_path):
+    answer = language_model("distilbert/distilgpt2")
+    assert [answer(letters) for letters in ("abcdefg", "kkkkkk", "xyxyxyx")] == list("hky")
+    (row,) = series_test("hf:distilbert/distilgpt2", 6).rows()
+    assert row["accuracy"] == np.mean(
+        [answer(item.letters) == item.answer for item in generate(6, 0)]
+    )
+    with pytest.raises(AgogError, match="cannot load the language model"):
+        series_test([f"hf:{tmp_path}"], 4)
 
 
 def test_a_person_takes_the_series_test(cli, monkeypatch):

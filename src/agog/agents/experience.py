@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from agog.agents.arena import Arena
-from agog.checkpoint import Stateful, capture
+from agog.checkpoint import Stateful, capture, confirm, within
+from agog.checkpoint.blocks import restored_steps
+from agog.components import Shape
 from agog.models.recurrent import SEQUENCE
 from agog.steps import Steps
 from agog.transitions import Transitions
@@ -17,7 +19,10 @@ class Experience(Stateful):
 
     saved = ("bonus", "tickets")
 
-    def __init__(self, rng: np.random.Generator, max_bytes: int = 2**26) -> None:
+    def __init__(
+        self, observations: Shape, actions: Shape, rng: np.random.Generator, max_bytes: int = 2**26
+    ) -> None:
+        self.observations, self.actions = observations, actions
         self.rng, self.max_bytes = rng, max_bytes
         self.steps: Steps | None = None  # [sequence, time]
         self.bonus, self.tickets = np.zeros((0, SEQUENCE)), np.zeros(0)
@@ -40,11 +45,8 @@ class Experience(Stateful):
         room = max(self.max_bytes // (64 * SEQUENCE + 2 * sum(part[0].nbytes for part in parts)), 1)
         if len(self) > room:
             kept = np.argsort(self.tickets)[:room]
-            self.steps, self.bonus, self.tickets = (
-                self.steps[kept],
-                self.bonus[kept],
-                self.tickets[kept],
-            )
+            self.steps = self.steps[kept]
+            self.bonus, self.tickets = self.bonus[kept], self.tickets[kept]
 
     def sample(self, count: int) -> tuple[Steps, np.ndarray]:
         """Return `count` sequences, [time, count], and their bonus."""
@@ -57,7 +59,11 @@ class Experience(Stateful):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self.steps = state["steps"] and Steps.from_state(state["steps"])
+        count, stored = len(self), state["steps"]
+        confirm(len(self.bonus) == count and bool(stored) == bool(count), "lacks some sequences")
+        with within("steps"):
+            shapes = self.observations, self.actions
+            self.steps = restored_steps(stored, *shapes, count, SEQUENCE) if count else None
 
 
 class Tapped:

@@ -13,8 +13,7 @@ from agog.agents.actor_critic import ActorCritic
 from agog.agents.arena import Arena
 from agog.agents.base import Setup, check_dense
 from agog.agents.experience import Experience, tapped
-from agog.agents.loading import load_agent
-from agog.agents.plan import Plan
+from agog.agents.loading import load_run
 from agog.components import Components, Shape
 from agog.errors import AgogError
 from agog.models.recurrent import SEQUENCES_AT_ONCE, RecurrentModel
@@ -104,7 +103,7 @@ class Think(ppo.PPO):
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
         )
         self.actor.network = self.network
-        self.experience = Experience(self.rng)
+        self.experience = Experience(shapes[0].pooled(), shapes[1], self.rng)
 
     @classmethod
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
@@ -127,7 +126,7 @@ class Think(ppo.PPO):
 
     def _take_over(self, folder: RunFolder) -> None:
         """Begin with the model and the experience of an earlier task."""
-        earlier = load_agent(Plan.from_json(folder.read_settings()), folder.load())
+        earlier = load_run(folder.path).agent
         spaces = earlier.setup.observations, earlier.setup.actions
         if not isinstance(earlier, Think) or spaces != (
             self.setup.observations,

@@ -24,9 +24,7 @@ class Settings:
     num_envs: int = setting(8, low=1)
     horizon: int = setting(20, low=1)
     discount: float = setting(0.98, high=1)
-    curiosity: float = setting(
-        0.01, low=-1e6
-    )  # of the largest reward, for the model's predicted error
+    curiosity: float = setting(0.01, low=-1e6)  # of the largest reward, for the predicted error
     exploration: float = 0.5  # the deviation of the noise on real outputs
     learning_rate: float = 2e-3
     model_updates: int = 8  # after each 32 steps of every env
@@ -98,7 +96,7 @@ class ThroughModel(Agent):
         self.mind = Imagination(
             self.controller, self.model, motor, settings.discount, settings.curiosity
         )
-        self.experience = Experience(self.rng)
+        self.experience = Experience(shapes[0].pooled(), shapes[1], self.rng)
         self.pilot = self.policy(settings.num_envs, self.rng)
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Pilot:
@@ -155,5 +153,5 @@ class ThroughModel(Agent):
         if not self.settings.predict_self:
             return extras
         coming = np.roll(self.model.done.encode(steps.action).cpu().numpy(), -1, 0)
-        coming[-1], coming[steps.done] = np.nan, np.nan
+        coming[-1], coming[steps.done | ~np.roll(steps.valid, -1, 0)] = np.nan, np.nan
         return np.concatenate([extras, coming], 2)

@@ -1,6 +1,8 @@
 """World Models (Ha and Schmidhuber, 2018): vision, memory, and a small evolved controller."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from agog.agents.dream import Dreamer, Vision
 from agog.agents.evolution import ROLLOUT, Strategy, Trials
 from agog.agents.experience import Experience, tapped
 from agog.agents.motor import Motor
+from agog.checkpoint import confirm, expect
 from agog.components import Components
 from agog.models.mixture_density import Memory
 from agog.models.recurrent import SEQUENCE, SEQUENCES_AT_ONCE
@@ -94,7 +97,9 @@ class WorldModel(Agent):
         settings, self.motor = self.settings, Motor(setup.actions)
         exploring = ppo.Settings(num_envs=settings.num_envs, rollout=SEQUENCE)
         self.explorer = ppo.PPO(replace(setup, settings=exploring))
-        self.experience = Experience(self.rng, MAX_BYTES)
+        self.experience = Experience(
+            setup.observations.shape, setup.actions.shape, self.rng, MAX_BYTES
+        )
         sizes = settings.channels, settings.latent
         self.vision = Vision(setup.observations.shape, *sizes, self.rng, setup.device)
         self.dreamer = Dreamer(self.vision.dense, setup.actions.shape, settings.width, self.rng)
@@ -119,6 +124,13 @@ class WorldModel(Agent):
         if arena.stopping:
             return {}
         return self._dream(arena) if self.settings.dream else self._try(arena)
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        expect(state, {"stage": range(EVOLVING + 1)})
+        if state["stage"] >= REMEMBERING:  # by then, codes have taken the images' place
+            self.experience.observations = self.vision.dense.shape
+        super().restore(state)
+        confirm(self.stage == GATHERING or len(self.experience), "has no experience")
 
     def _keep(self, steps: Steps, bonus: np.ndarray) -> None:
         for time, valid in enumerate(steps.valid):

@@ -11,13 +11,13 @@ import numpy as np
 
 from agog.agents import driver
 from agog.agents.arena import Arena
-from agog.agents.base import Agent, Policy
-from agog.agents.loading import load_agent
+from agog.agents.base import Agent
+from agog.agents.evaluation import play
+from agog.agents.loading import load_run
 from agog.agents.plan import Limits, Plan
 from agog.envs.episodes import Scoreboard
 from agog.envs.task import Task
 from agog.plots import Series
-from agog.runs import RunFolder
 
 
 def puzzle(name: str, **kwargs: Any) -> Task:
@@ -45,12 +45,11 @@ def training(
     plan = Plan(task, limits, reward=reward, agent=agent, seed=seed, overrides=settings)
     rows: list[Any] = []
     with TemporaryDirectory() as scratch:
-        folder = RunFolder(Path(scratch, "run"))
-        summary = driver.train(plan, folder.path, lambda _, row: rows.append(row))
+        folder = Path(scratch, "run")
+        summary = driver.train(plan, folder, lambda _, row: rows.append(row))
         if summary["interrupted"]:
             raise KeyboardInterrupt
-        stored = Plan.from_json(folder.read_settings())
-        yield Trained(folder.path, load_agent(stored, folder.load()), summary, rows)
+        yield Trained(folder, load_run(folder).agent, summary, rows)
 
 
 def trained(*args: Any, **settings: Any) -> Trained:
@@ -60,14 +59,10 @@ def trained(*args: Any, **settings: Any) -> Trained:
 
 def returns(agent: Agent, task: Task, episodes: int, seed: int, blind: bool = False) -> np.ndarray:
     """Play one fresh episode in each of many envs. A `blind` policy is told each reward is 0."""
-    policy: Policy = agent.policy(episodes, np.random.default_rng(seed))
-    totals, env_seed = np.full(episodes, np.nan), driver.derived_seed(seed, 3)
+    policy, env_seed = (
+        agent.policy(episodes, np.random.default_rng(seed)),
+        driver.derived_seed(seed, 3),
+    )
     with closing(task.make_vector(episodes, env_seed)) as envs:
         arena = Arena(envs, task.layouts(envs), Scoreboard(episodes, None, None), env_seed)
-        while np.isnan(totals).any():
-            arena.step(policy.decide(arena.obs, arena.reward * (not blind), arena.restarted))
-            arena.recorder.take()
-            for episode in arena.ended:
-                if np.isnan(totals[episode.env]):
-                    totals[episode.env] = episode.total
-    return totals
+        return np.array([episode.total for episode in play(policy, arena, episodes, blind)])

@@ -6,7 +6,8 @@ from agog.betting import Learner, account, layout
 from agog.betting.checks import bet_on_coins, story_example, story_holds, winnings
 from agog.betting.modules import shift_probability
 from agog.experiments import Outcome, Result, at_least, at_most, between, near, reported
-from agog.plots import Chart, Series
+from agog.experiments._curves import median_curve
+from agog.plots import Chart
 
 SEEDS = 10
 COIN_BETS = 20_000
@@ -23,8 +24,7 @@ def run(seed: int = 0, full: bool = False) -> Outcome:
                 learner = Learner(room=room, curious=curious, seed=number)
                 rewards.append([_reward_at(learner, int(time)) for time in grid])
                 sound.append(story_holds(learner))
-            low, median, high = np.percentile(rewards, [25, 50, 75], axis=0)
-            curves.append(Series(name, grid, median, low, high))
+            curves.append(median_curve(name, grid, rewards))
             final = np.array(rewards)[:, -1]
             for figure in (np.mean, np.median, np.min, np.max):
                 results.append(

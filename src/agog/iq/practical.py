@@ -154,11 +154,10 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
         if ":" in str(agent) and not RunFolder(agent).path.is_dir():
             resolve("agent", agent, {})
             continue
-        from agog.agents.loading import load_policy
-        from agog.agents.plan import Plan
+        from agog.agents.loading import load_run
 
-        plan = Plan.from_json(RunFolder(agent).read_settings())
-        policies[name] = load_policy(agent, seed=seed)
+        plan, _, trained = load_run(agent)
+        policies[name] = trained.policy(1, np.random.default_rng(seed))
         if (plan.task, plan.success) not in tasks:
             tasks.append((plan.task, plan.success))
     return {**policies, RANDOM: None}, tasks

@@ -54,9 +54,11 @@ class Scores:
 
 
 def by_name(agents: Any) -> dict[str, Any]:
-    """Name the agents of a list. Those of a mapping are named already."""
+    """Name the agents of a list, or a single one. Those of a mapping are named already."""
     if isinstance(agents, Mapping):
         return dict(agents)
+    if isinstance(agents, str) or callable(agents):
+        agents = [agents]
     named = {getattr(agent, "__name__", str(agent)): agent for agent in agents}
     if len(named) < len(agents) or not named:
         raise AgogError("name at least one agent, and each only once")

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from agog.checkpoint import capture
+from agog.checkpoint import COUNT, Either, capture, within
+from agog.checkpoint.blocks import restored_steps
 from agog.errors import AgogError
 from agog.models.next_step import listed
 from agog.rewards.base import Context, Reward
@@ -74,6 +75,7 @@ class SavingsNetwork(Reward):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.model = new_model(context.observations, context.actions, self.rng, context.device)
+        self.shapes = context.observations.pooled(), context.actions
         self.old, self.new = self.model.snapshot(), self.model.snapshot()
         self.history: Steps | None = None
         self.unlearned = 0  # steps that came since the compressor last started
@@ -148,13 +150,18 @@ class SavingsNetwork(Reward):
         self._wait()
         return vars(self)
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"due": Either(None, COUNT)}
+
     def state(self) -> dict[str, Any]:
         self._wait()
         return super().state() | {"history": capture(self.history)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
-        self.history = state["history"] and Steps.from_state(state["history"])
+        stored = state["history"]
+        with within("history"):
+            self.history = None if stored is None else restored_steps(stored, *self.shapes, None)
 
 
 class CompressionProgress(TwoForms):
