@@ -10,8 +10,10 @@ from toys import random_steps
 
 from agog import AgogError, Curiosity
 from agog.check import check_reward
+from agog.models.next_step import NextStepModel, listed
 from agog.rewards import classic
 from agog.rewards.classic.reliability import KINDS
+from agog.spaces import Layout
 from agog.steps import Steps
 
 STATES, ACTIONS, ENVS = spaces.Discrete(8), spaces.Discrete(2), 16
@@ -149,3 +151,39 @@ def test_unfit_settings_are_named():
         engine("information-gain", prior=0)
     with pytest.raises(AgogError, match="confidence module"):
         engine("learning-progress", predicts="changes", signed=True)
+
+
+@pytest.mark.parametrize(
+    ("reward", "model"),
+    [
+        ("information-gain", "table"),
+        ("compression-progress", "table"),
+        ("prediction-error", "network"),
+        ("learning-progress", "network"),
+        ("information-gain", "network"),
+    ],
+)
+def test_a_new_rule_is_a_discovery_and_more_noise_is_not(reward, model):
+    def found(ruled):
+        curiosity = engine(reward, model=model)
+        for seed in range(11):
+            steps = random_steps(STATES, ACTIONS, 64, ENVS, seed, ends=0)
+            steps.obs = steps.obs % 4 + 4 * (seed == 10 and ruled)
+            if seed == 10 and ruled:
+                steps.next_obs = steps.obs - 3
+            curiosity.observe(steps)
+        return [discovery["steps"] for discovery in curiosity.discoveries.found]
+
+    assert found(ruled=True) == [11 * 64 * ENVS] and not found(ruled=False)
+
+
+def test_steady_bits_charge_for_coarser_units():
+    space, costs = spaces.Box(-np.inf, np.inf, (2,)), []
+    layouts = Layout.of_observations(space), Layout.of_actions(ACTIONS)
+    for size in (1, 8):
+        steps = Steps.check(random_steps(space, ACTIONS), *layouts)
+        steps.obs.reals, steps.next_obs.reals = size * steps.obs.reals, size * steps.next_obs.reals
+        model = NextStepModel(layouts[0].shape, layouts[1].shape, np.random.default_rng(0))
+        model.adapt(listed(steps))
+        costs.append([model.bits(steps).mean(), model.steady_bits(steps).mean()])
+    assert np.diff(costs, axis=0)[0] == pytest.approx([0, 2 * 3], abs=1e-3)

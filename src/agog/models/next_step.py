@@ -20,6 +20,7 @@ WIDTH = 128
 BATCH = 256
 RATE = 2e-3
 WEIGHT_STEP = 1 / 64
+FINEST_UNIT = 1e-8  # the least deviation that a real can have
 OUTPUTS_AT_ONCE = 2**19  # more would leave the processor's cache
 
 
@@ -122,6 +123,10 @@ class NextStepModel(NeuralModel):
 
     def bits(self, data: Steps) -> np.ndarray:
         return self.measure(data, lambda batch: self.predict(batch).bits(batch.next_obs))
+
+    def steady_bits(self, data: Steps) -> np.ndarray:
+        """Like `bits`, with reals at one fixed precision, so that they compare across `adapt`."""
+        return self.bits(data) + np.log2(self.reader.values.deviation / FINEST_UNIT).sum()
 
     @torch.no_grad()
     def measure(self, data: Steps, figure: Callable[[Steps], Any]) -> np.ndarray:

@@ -1,10 +1,13 @@
 """What one more count does to a Dirichlet model: the arithmetic of 1995 and 2006, in tables."""
 
 import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import njit
 
+from agog.checkpoint import Array
 from agog.models.dirichlet import (
     DISTINCT,
     LOG_SUM,
@@ -53,11 +56,12 @@ def count_outcome(
 class CountingTable(TableReward):
     """Pays for the effect of each step on a `DirichletModel`."""
 
-    saved = ("model",)
+    saved: ClassVar[tuple[str, ...]] = ("model", "lately")
 
     def __init__(self, context: Context, measure: int) -> None:
         super().__init__(context)
         self.model, self.measure = DirichletModel(self.numbering, self.settings.prior), measure
+        self.lately: list[np.ndarray] = []  # the cells counted since the last `learn`
 
     def rehearse(self, steps: Steps, together: bool) -> np.ndarray:
         return self.count(steps, together)[0]
@@ -68,14 +72,41 @@ class CountingTable(TableReward):
         The operations are [step, 2]: to code the step itself, and then what its count adds.
         """
         model, states = self.model, self.numbering.states
-        pairs = self.numbering.pair(steps)[steps.valid]
-        rows, row_of = places(pairs, together)
-        cells, cell_of = places(pairs * states + model.outcomes(steps)[steps.valid], together)
+        visited = self._cells(steps)[steps.valid]
+        rows, row_of = places(visited // states, together)
+        cells, cell_of = places(visited, together)
         copies = model.summaries[rows], model.counts.ravel()[cells]
         return _count_all(*copies, row_of, cell_of, states, model.prior, self.measure)
 
     def remember(self, steps: Steps) -> None:
         self.model.learn(steps)
+        self.lately.append(self._cells(steps)[steps.valid])
+
+    def bits(self, steps: Steps) -> np.ndarray:
+        """Under the counts as they stood at the last `learn`, so that each update has a saving."""
+        model, states, cells = self.model, self.numbering.states, self._cells(steps)
+        lately, first = (
+            np.sort(np.concatenate([cells[:0, 0], *self.lately])),
+            cells - cells % states,
+        )
+        edges = np.searchsorted(lately, [cells, cells + 1, first, first + states])
+        seen = model.counts.ravel()[cells] - (edges[1] - edges[0])
+        total = model.summaries[cells // states, TOTAL] - (edges[3] - edges[2])
+        prior = model.prior or 1.0  # without one, a new outcome has no code
+        return np.log2((total + prior) / (seen + prior / states))
+
+    def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
+        self.lately = []
+        return {}
+
+    def saved_forms(self) -> dict[str, Any]:
+        return {"lately": [Array(np.int64, None)]}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore({"lately": [], **state})  # the first release kept none
+
+    def _cells(self, steps: Steps) -> np.ndarray:
+        return self.numbering.pair(steps) * self.numbering.states + self.model.outcomes(steps)
 
 
 @njit(cache=True, nogil=True)

@@ -70,6 +70,9 @@ class TwoForms(Relay):
         kind = self.table if fits and settings.allows_table() else self.network
         super().__init__(context, kind(context))
 
+    def bits(self, steps: Steps) -> np.ndarray | None:
+        return self.form.bits(steps)
+
 
 class TableReward(Reward):
     """A table learns at every step, so a block is scored by learning it on a copy of its rows."""

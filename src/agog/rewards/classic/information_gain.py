@@ -53,6 +53,9 @@ class GainNetworks(Reward):
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
         return self.model.members[0].measure(steps, self._pay)
 
+    def bits(self, steps: Steps) -> np.ndarray:
+        return self.model.members[0].steady_bits(steps)
+
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         self.model.learn(steps)
         return {}

@@ -68,6 +68,9 @@ class ProgressNetworks(Reward):
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
         return self.model.measure(steps, self._pay)
 
+    def bits(self, steps: Steps) -> np.ndarray:
+        return self.model.steady_bits(steps)
+
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         batch = listed(steps)
         self.model.adapt(batch)

@@ -29,6 +29,9 @@ class ErrorNetwork(Reward):
             steps, lambda batch: model.predict(batch).errors(batch.next_obs).sum(1)
         )
 
+    def bits(self, steps: Steps) -> np.ndarray:
+        return self.model.steady_bits(steps)
+
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         self.model.learn(steps)
         return {}
