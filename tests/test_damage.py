@@ -1,0 +1,211 @@
+"""A damaged file gives a clear error, or else works. It never gives a traceback or a crash."""
+
+import json
+import shutil
+import zlib
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toys  # noqa: F401
+import zstandard
+from damage import changed, changes, spoiled_bytes
+from recorded import assert_same_steps
+
+from agog import AgogError, History, Observer, checkpoint
+from agog.agents.driver import resume
+from agog.agents.loading import load_policy
+from agog.agents.plan import Limits
+from agog.art import Drawing
+from agog.art.artist import Artist
+from agog.betting import Learner, account
+from agog.data.sampler import CuriousSampler
+from agog.envs.task import Task
+from agog.history import records
+from agog.history.compress import archive, decompress
+from agog.jobs import Job
+from agog.powerplay import Classifier, Goals, PowerPlay, Programs, Solver, parse_tasks
+
+SAMPLES = Path(__file__).parent / "samples"
+TRIES = 40
+
+# Each of these takes a scratch folder. It returns some state, and a function that stores a
+# changed copy of that state, opens the file, and uses what it held.
+
+
+def run_settings(folder):
+    shutil.unpack_archive(SAMPLES / "run-and-engine-v1.zip", folder)
+    path = folder / "run" / "run.json"
+
+    def use(content):
+        path.write_text(json.dumps(content))
+        load_policy(path.parent)(0)
+        resume(path.parent, Limits(1), history=False)
+
+    return json.loads(path.read_bytes()), use
+
+
+def job(folder, build, advance):
+    advance(work := build())
+
+    def use(state):
+        save(folder / "state.agog", "job", 1, state)
+        with Job(("job", 1), resume=folder) as resumed:
+            resumed.settle({}, env=None, room=False)
+            resumed.restore(again := build())
+        advance(again)
+
+    return {"settings": {"env": None, "room": False}, "work": work.state()}, use
+
+
+def betting(folder):
+    def advance(learner):
+        learner.run(learner["time"] + 20_000)
+        account.summary(learner), account.experiments(learner), account.charts(learner)
+
+    return job(folder, Learner, advance)
+
+
+def solving(folder):
+    tasks = parse_tasks("twice(2) = 4\ntwice(5) = 10\nodd(1) = 1\nodd(2) = 977\nodd(3) = -4")
+
+    def advance(solver):
+        for _ in range(2):
+            solver.advance((solver.search.spent if solver.search else 0) + 20_000)
+
+    return job(folder, partial(Solver, tasks), advance)
+
+
+def powerplay(folder, domain):
+    def advance(play):
+        play.run(len(play.steps) + 2, patience=1e5).replay()
+        return [play.domain.describe(play.solver, task) for task in play.tasks]
+
+    return job(folder, lambda: PowerPlay(domain()), advance)
+
+
+def artist(folder):
+    return job(folder, Artist, lambda made: (made.show(), made.drawings()))
+
+
+def observer(folder):
+    def use(state):
+        save(folder / "observer", "observer", 1, state)
+        Observer.load(folder / "observer").interestingness("to be or not to be")
+
+    return checkpoint.load(SAMPLES / "observer-v1.agog", "observer", 1), use
+
+
+def sampler(_):
+    def epoch(state):
+        made = CuriousSampler(300, np.arange(300) % 3)
+        if state is not None:
+            made.load_state_dict(state)
+        for count, _ in enumerate(made):
+            if state is None and count == 280:
+                break
+            if count % 20 == 19:
+                made.update(np.ones(20))
+        return made
+
+    made = epoch(None)
+    return checkpoint.capture(made.state_dict()), epoch
+
+
+def history(folder, suffix):
+    shutil.copytree(SAMPLES / "history-v1", folder, dirs_exist_ok=True)
+    path = folder / f"000000{suffix}"
+    data, last = path.read_bytes(), list(records.scan(path))[-1]
+
+    def use(facts):
+        text = json.dumps(facts).encode()
+        head = records.HEAD.pack(records.MAGIC, zlib.crc32(text), len(text), last.end - last.body)
+        path.write_bytes(data[: last.offset] + head + text + data[last.body :])
+        read_all(History(folder))
+
+    return last.facts, use
+
+
+def compressed(folder):
+    data = (SAMPLES / "compressed-history-v1.agog").read_bytes()
+    start = len(data) - 8 - int.from_bytes(data[-8:])
+
+    def use(contents):
+        index = zstandard.compress(checkpoint.dumps(*archive.FORMAT, contents))
+        (folder / "file").write_bytes(data[:start] + index + len(index).to_bytes(8))
+        shutil.rmtree(folder / "out", ignore_errors=True)
+        decompress(folder / "file", folder / "out")
+
+    return checkpoint.loads(*archive.FORMAT, zstandard.decompress(data[start:-8])), use
+
+
+def save(path, *contents):
+    path.write_bytes(checkpoint.dumps(*contents))
+
+
+def read_all(opened):
+    steps = np.concatenate([[0], *(c.start + np.arange(c.steps) for c in opened.chunks)])
+    list(opened.blocks()), opened.bonus(steps), *map(opened.episode, range(opened.episodes))
+    return opened[steps[1:]]
+
+
+STORES = {
+    "run settings": run_settings,
+    "betting": betting,
+    "solve": solving,
+    "programs": partial(powerplay, domain=Programs),
+    "classifier": partial(powerplay, domain=Classifier),
+    "goals": partial(powerplay, domain=lambda: Goals(Task("Lock-v0").make())),
+    "artist": artist,
+    "observer": observer,
+    "sampler": sampler,
+    "chunks": partial(history, suffix=".steps"),
+    "notes": partial(history, suffix=".notes"),
+    "compressed": compressed,
+}
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_a_well_formed_file_with_one_thing_wrong_is_refused_or_works(store, tmp_path):
+    state, use = STORES[store](tmp_path)
+    use(state)
+    wrongs, refused = changes(state), 0
+    for at in np.random.default_rng(0).permutation(len(wrongs))[:TRIES]:
+        try:
+            use(changed(state, *wrongs[at]))
+        except AgogError:
+            refused += 1
+        except Exception as error:
+            error.add_note(f"after the change {wrongs[at]}")
+            raise
+    assert refused or store in ("chunks", "notes")  # a history lists its problems instead
+
+
+@pytest.mark.parametrize("name", ["000000.steps", "000000.notes"])
+def test_a_spoiled_history_is_named_or_reads_the_same(name, tmp_path):
+    shutil.copytree(SAMPLES / "history-v1", tmp_path, dirs_exist_ok=True)
+    data, whole, rng = (
+        (tmp_path / name).read_bytes(),
+        History(tmp_path)[:],
+        np.random.default_rng(0),
+    )
+    for _ in range(5 * TRIES):
+        (tmp_path / name).write_bytes(spoiled_bytes(data, rng))
+        try:
+            steps = read_all(opened := History(tmp_path))
+        except AgogError:
+            continue
+        if not opened.problems:
+            assert_same_steps(steps, whole)
+
+
+def test_a_spoiled_drawing_is_refused_or_draws():
+    """Its code has no checksum: every bit of it counts towards the art."""
+    data, rng = (SAMPLES / "knight-1.bits").read_bytes(), np.random.default_rng(0)
+    for _ in range(TRIES):
+        with suppress(AgogError):
+            assert Drawing.decode(spoiled_bytes(data, rng)).raster(16).shape == (16, 16)
+    with pytest.raises(AgogError, match="no format version"):
+        Drawing.decode(bytes(3000) + b"\xff" * 4000)
