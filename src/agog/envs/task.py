@@ -18,7 +18,7 @@ from agog.errors import AgogError, require, unknown
 from agog.settings import checked
 from agog.spaces import Layout, is_minigrid
 
-BACKENDS = ("auto", "gymnasium", "envpool")
+BACKENDS = ("auto", "gymnasium", "envpool", "ale")
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,15 @@ class Task:
         return env if self.noise is None else NoisyEnv(env, self.noise)
 
     def backend(self, wanted: str = "auto") -> str:
-        """Settle the back end. envpool serves only tasks that are checked against the reference."""
+        """Settle the back end. The fast ones serve only what is checked against the reference."""
         checked("backend", wanted, str, choices=BACKENDS)
         fits = self.env in CHECKED and not self.env_kwargs and self.keys is None
+        as_registered = not self.env_kwargs and self.keys is None and self.noise is None
+        atari = as_registered and self.spec().namespace == "ALE"
+        if wanted == "auto" and atari:
+            return "ale"
+        if wanted == "ale" and not atari:
+            raise AgogError("ale serves only ALE/ tasks, without --env-kwargs, --keys or --noise")
         if wanted == "auto":
             return "envpool" if fits and find_spec("envpool") else "gymnasium"
         if wanted == "envpool" and not fits:
@@ -93,10 +99,15 @@ class Task:
             )
         return wanted
 
-    def make_vector(self, num_envs: int, seed: int, backend: str = "gymnasium") -> VectorEnv:
+    def make_vector(
+        self, num_envs: int, seed: int, backend: str = "gymnasium", threads: int = 1
+    ) -> VectorEnv:
         """Make a next-step vector environment. Pass the same `seed` to its `reset`."""
         if backend == "envpool":
             return MiniGridPool(self.env, num_envs, seed, self.noise)
+        if backend == "ale":
+            spec = self.spec()
+            return import_module("agog.envs.atari").AtariPool(spec, num_envs, threads)
         makers = [self.make] * num_envs
         return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.NEXT_STEP)
 
