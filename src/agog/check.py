@@ -82,7 +82,7 @@ def _first_fault(make: Maker, reward: str | type[Reward], blocks: list[Transitio
         return "pays NaN or infinity"
     if _global_generators() != generators:
         return "draws from a global random generator: use `self.rng`, and `agog.nets.seeded`"
-    if not np.array_equal(_play(make, blocks, Curiosity.observe), expected):
+    if not _repeats(_play(make, blocks, Curiosity.observe), expected, engine):
         return "pays differently in two runs with the same seed"
 
     tolerance = IMAGE_TOLERANCE if engine.observations.shape.images else TOLERANCE
@@ -96,10 +96,16 @@ def _first_fault(make: Maker, reward: str | type[Reward], blocks: list[Transitio
         if gaps[0].max() > tolerance * sizes.max() or gaps.mean() > DRIFT * sizes.mean():
             return fault
     for block, pay in zip(blocks, expected, strict=True):
-        if not np.array_equal(engine.observe(block), pay):
+        if not _repeats(engine.observe(block), pay, engine):
             return "pays differently after saving and loading: name all lifelong state in `saved`"
         engine = _reloaded(engine, reward)
     return None
+
+
+def _repeats(found: np.ndarray, expected: np.ndarray, engine: Curiosity) -> bool:
+    """A GPU adds up gradients in no fixed order, so only a CPU repeats itself exactly."""
+    slack = 0 if engine.device.type == "cpu" else DRIFT * np.abs(expected).mean()
+    return bool(np.abs(found - expected).mean() <= slack)
 
 
 def _misshapen(engine: Curiosity, block: Transitions) -> str | None:

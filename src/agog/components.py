@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class Shape:
         return Shape(self.sizes, self.reals + cells)
 
 
-@dataclass(slots=True)
+@dataclass
 class Components:
     """A batch of observations or actions, with any leading axes.
 
@@ -96,8 +97,11 @@ class Components:
 
     def pooled(self) -> "Components":
         """Replace each image by the brightness, from 0 to 1, of a coarse grid of its cells."""
-        if not self.images:
-            return self
+        return self._pooled if self.images else self
+
+    @cached_property
+    def _pooled(self) -> "Components":
+        # Kept, since the engine, its reward and their updates all ask about one block.
         reals = [self.reals] if self.reals.shape[-1] else []
         for image in self.flat().images:
             cells = np.zeros((len(image), *pooled_shape(image.shape[1:])), np.float32)

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from agog.components import Components
 from agog.errors import AgogError
+from agog.placement import placed
 from agog.spaces import Layout, check_finite, numbers
 from agog.transitions import Transitions, to_numpy
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(slots=True)
@@ -69,6 +73,16 @@ class Steps:
     def __getitem__(self, index: Any) -> "Steps":
         """Index the leading axes: `steps[steps.valid]` lists the real transitions."""
         return Steps(*(getattr(self, entry.name)[index] for entry in fields(self)))
+
+    def to(self, device: "torch.device") -> "Steps":
+        """Itself for the CPU; otherwise tensors on the device, as with `Components.to`."""
+        if device.type == "cpu":
+            return self
+        columns = (getattr(self, entry.name) for entry in fields(self))
+        moved: list[Any] = [
+            c.to(device) if isinstance(c, Components) else placed(c, device) for c in columns
+        ]
+        return Steps(*moved)
 
     def pooled(self) -> "Steps":
         """The same steps, with images as coarse grids of reals."""

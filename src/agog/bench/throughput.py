@@ -1,8 +1,8 @@
 """Transitions a second of scoring plus learning, beside RLeXplore's on the same stream."""
 
 import json
+import os
 import subprocess
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +13,17 @@ import torch
 from gymnasium import spaces
 
 from agog.bench import rivals
+from agog.bench.outside.time_rlexplore import now
 from agog.curiosity import Curiosity
 from agog.errors import AgogError, choose
+from agog.nets import checked_device
+from agog.placement import placed
 from agog.plots import Chart, Series
 from agog.rewards.building import reward_class
 from agog.transitions import Transitions
 
 ACTIONS = 6
+DEVICE_BLOCKS = 10  # a GPU picks its kernels anew for each size of batch, so it warms up slowly
 MODULES = {
     "rnd": "RND",
     "icm": "ICM",
@@ -52,9 +56,14 @@ LOADS = {
 
 
 def measure(
-    loads: Sequence[str], rewards: Sequence[str], rlexplore_python: str | None = None
+    loads: Sequence[str],
+    rewards: Sequence[str],
+    rlexplore_python: str | None = None,
+    device: str = "cpu",
 ) -> list[dict[str, Any]]:
     """One row for each load and reward. Times are this process's CPU time, on one thread.
+
+    On a GPU they are wall-clock times, and both libraries find the stream there as tensors.
 
     In the one episode of "endless", `slowdown` is the last steps' cost over that of the steps from
     4,000 to 14,000.
@@ -63,13 +72,16 @@ def measure(
     for reward in rewards:
         reward_class(reward)
     python = rlexplore_python and rivals.interpreter(rlexplore_python, "--rlexplore-python")
+    place = checked_device(device)
     torch.set_num_threads(1)
     rows = []
     for name, load in chosen.items():
+        if place.type != "cpu" and load.blocks < DEVICE_BLOCKS:
+            load = load._replace(blocks=DEVICE_BLOCKS, timed=DEVICE_BLOCKS // 2)
         stream, rivalled = _stream(load), python and load.end_rate
-        theirs = _rlexplore(python, stream, rewards) if python and rivalled else {}
+        theirs = _rlexplore(python, stream, rewards, device) if python and rivalled else {}
         for reward in rewards:
-            seconds = _seconds(reward, load, stream)
+            seconds = _seconds(reward, load, stream, place)
             row = {"task": name, "reward": reward, "per_second": _rate(load, seconds)}
             if reward in theirs:
                 rate = _rate(load, theirs[reward])
@@ -110,34 +122,40 @@ def _stream(load: Load) -> dict[str, Any]:
     }
 
 
-def _seconds(reward: str, load: Load, stream: dict[str, Any]) -> list[float]:
-    ends, size = stream["ends"], load.envs * load.rows
-    engine = Curiosity(
-        load.space, spaces.Discrete(ACTIONS), load.envs, reward=reward, learn_every=size
-    )
+def _seconds(reward: str, load: Load, stream: dict[str, Any], device: torch.device) -> list[float]:
+    options: dict[str, Any] = {"reward": reward, "learn_every": load.envs * load.rows}
+    engine = Curiosity(load.space, spaces.Discrete(ACTIONS), load.envs, device=device, **options)
+    seen, actions, ends = (placed(stream[key], device) for key in ("seen", "actions", "ends"))
     steps = Transitions(
-        obs=stream["seen"][:-1],
-        action=stream["actions"],
-        next_obs=stream["seen"][1:],
-        reward=np.zeros(ends.shape),
+        obs=seen[:-1],
+        action=actions,
+        next_obs=seen[1:],
+        reward=placed(np.zeros(ends.shape), device),
         terminated=ends,
-        truncated=np.zeros_like(ends),
+        truncated=placed(np.zeros(ends.shape, bool), device),
     )
     taken = []
     for start in range(0, len(ends), load.rows):
-        started = time.process_time()
+        started = now(device)
         engine.observe(steps[start : start + load.rows])
-        taken.append(time.process_time() - started)
+        taken.append(now(device) - started)
     return taken
 
 
-def _rlexplore(python: str, stream: dict[str, Any], rewards: Sequence[str]) -> dict[str, list]:
+def _rlexplore(
+    python: str, stream: dict[str, Any], rewards: Sequence[str], device: str
+) -> dict[str, list]:
     shared = [reward for reward in rewards if reward in MODULES]
     with TemporaryDirectory() as scratch:
         np.savez(path := Path(scratch, "stream.npz"), **stream)
         script = rivals.SCRIPTS / "time_rlexplore.py"
-        command = [python, str(script), str(path), *(MODULES[reward] for reward in shared)]
-        done = subprocess.run(command, env=rivals.one_thread(), capture_output=True, text=True)
+        command = [python, str(script), str(path), device, *(MODULES[reward] for reward in shared)]
+        variables = rivals.one_thread()
+        if device != "cpu":  # the rivals' environment hides the GPUs
+            del variables["CUDA_VISIBLE_DEVICES"]
+        done = subprocess.run(
+            command, env={**os.environ, **variables}, capture_output=True, text=True
+        )
     if done.returncode:
         raise AgogError(f"RLeXplore failed: {' '.join(done.stderr.splitlines()[-3:])}")
     return dict(zip(shared, json.loads(done.stdout.splitlines()[-1]), strict=True))

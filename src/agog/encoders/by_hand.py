@@ -12,22 +12,22 @@ import torch
 from torch import Tensor, nn
 
 from agog.components import Components
-from agog.encoders.embedding import IMAGE_CHUNK, Embedding
+from agog.encoders.embedding import Embedding
 from agog.nets.hardware import fast_kind, fast_precision
 
 Pass = tuple[Tensor, Callable[[Tensor], Any]]
 
 
 def embed(embedding: Embedding, batch: Components) -> Pass:
-    """Run an embedding at the training precision. Call this without gradients."""
+    """Run an embedding at the training precision, on a placed batch. Call without gradients."""
     trunk, device = embedding.trunk, embedding.trunk.bias.device
     kind = fast_kind(device)
     if trunk.reals is not None and trunk.categories is None and not batch.images:
-        reals = torch.from_numpy(trunk.moments.standardise(batch.reals)).to(device, kind)
+        reals = trunk.scaled(batch.reals).to(kind)
         first = _linear(trunk.reals.weight, trunk.bias, reals, onwards=False)
     else:
         with torch.enable_grad(), fast_precision(device):  # autograd adds to the gradients
-            size = IMAGE_CHUNK if batch.images else len(batch)
+            size = embedding.chunk if batch.images else len(batch)
             chunks = [trunk(batch[at : at + size]) for at in range(0, len(batch), size)]
             hidden = torch.cat(chunks).to(kind)
         first = hidden.detach().clone(), hidden.backward

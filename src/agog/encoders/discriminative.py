@@ -1,5 +1,7 @@
 """Codes of observations and of trajectories, as DEIR learns them (Wan et al., 2023)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -83,12 +85,16 @@ class Discriminator(Stateful):
             torch.as_tensor(states).to(self.device),
         )
 
-        def loss(rows: np.ndarray) -> Tensor:
-            true = steps.next_obs[rows]
-            draws = self.rng.integers(len(self.queue), size=(2, len(rows)))
-            fake = self.queue[np.where(differ(self.queue[draws[0]], true), *draws)]
-            usable = torch.as_tensor(differ(fake, true), device=self.device)
-            codes = self.embedding(Components.concatenate([steps.obs[rows], true, fake]))
+        obs, next_obs, queue = (b.to(self.device) for b in (steps.obs, steps.next_obs, self.queue))
+
+        def plan(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+            return rows, *self.rng.integers(len(queue), size=(2, len(rows)))
+
+        def loss(rows: Any, drawn: Any, spare: Any) -> Tensor:
+            true = next_obs[rows]
+            fake = queue[spare + (drawn - spare) * differ(queue[drawn], true)]
+            usable = torch.as_tensor(differ(fake, true))
+            codes = self.embedding(Components.concatenate([obs[rows], true, fake]))
             now = self.cell(codes[: len(rows)], earlier[rows].to(codes)).repeat(2, 1)
             then = self.cell(codes[len(rows) :], now)
             logits = self.judge(torch.cat([now, then, actions[rows].repeat(2, 1).to(now)], 1))
@@ -96,4 +102,4 @@ class Discriminator(Stateful):
             fooled = (nn.functional.softplus(on_fake) * usable).sum() / usable.sum().clamp(min=1)
             return (nn.functional.softplus(-on_true).mean() + fooled) / 2
 
-        return self.fitter.fit(len(actions), loss)
+        return self.fitter.fit(len(actions), loss, plan=plan)

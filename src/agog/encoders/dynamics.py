@@ -62,15 +62,19 @@ class InverseFeatures(Stateful):
         self.actions.adapt(flat.action)
         env, time = np.nonzero(steps.valid.T)
         actions, linked = self.actions.encode(steps.action[time, env]), follows(steps)[time, env]
-        for rows in self.fitter.minibatches(len(time), RUN):
+        cells = time * steps.valid.shape[1] + env
+
+        def plan(rows: np.ndarray) -> tuple[np.ndarray, ...]:
             opens = ~linked[rows]
             opens[0], opens[1:] = True, opens[1:] | (rows[1:] != rows[:-1] + 1)
-            ends = steps.next_obs[time[rows], env[rows]]
-            starts = steps.obs[time[rows[opens]], env[rows[opens]]]
             places = np.where(opens, len(rows) + opens.cumsum(), np.arange(len(rows))) - 1
-            index, before = (torch.as_tensor(a, device=actions.device) for a in (rows, places))
+            return cells[rows], cells[rows[opens]], rows, places
+
+        obs, next_obs = (side.flat().to(actions.device) for side in (steps.obs, steps.next_obs))
+        for ends, starts, *indices in self.fitter.minibatches(len(time), RUN, plan):
+            index, before = map(torch.as_tensor, indices)
             self.fitter.optimiser.gradient.zero_()
-            seen = Components.concatenate([ends, starts])
+            seen = Components.concatenate([next_obs[ends], obs[starts]])
             miss = self._add_gradients(seen, before, actions.index_select(0, index))
             self.fitter.optimiser.step()
         return miss.square().sum(1).mean().item()

@@ -17,6 +17,7 @@ from agog.steps import Steps
 HIDDEN = 256
 SAMPLE = 256  # rows of each block go into the statistics of the reals
 CHUNK, IMAGE_CHUNK = 512, 64  # rows at a time, so that the activations stay in the cache
+DEVICE_GAIN = 32  # a GPU takes this many chunks at once
 
 
 class Embedding(nn.Module):
@@ -38,6 +39,12 @@ class Embedding(nn.Module):
             for whitening, images in zip(network.pixels, batch.images, strict=True):
                 whitening.adapt(images)
 
+    @property
+    def chunk(self) -> int:
+        """How many rows to run at a time."""
+        rows = IMAGE_CHUNK if self.pixels else CHUNK
+        return rows if self.trunk.bias.is_cpu else rows * DEVICE_GAIN
+
     def forward(self, batch: Components) -> Tensor:
         return self.head(self.trunk(batch))
 
@@ -45,7 +52,7 @@ class Embedding(nn.Module):
     def encode(self, batch: Components) -> Tensor:
         """Return float32 codes, [..., width], for a batch with any leading axes."""
         flat, device = batch.flat(), self.trunk.bias.device
-        size = IMAGE_CHUNK if batch.images else CHUNK
+        size = self.chunk
         codes = torch.empty(len(flat), self.width, device=device)
         for start in range(0, len(flat), size):
             # Only convolutions run in bfloat16, which would blur small steps between reals.

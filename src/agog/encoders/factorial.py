@@ -8,6 +8,7 @@ from agog.checkpoint import Stateful
 from agog.components import Components, Shape
 from agog.encoders.embedding import real
 from agog.nets import Adam, Trunk, mlp, seeded
+from agog.placement import placed_together
 from agog.steps import Steps
 
 HIDDEN = 32
@@ -50,7 +51,7 @@ class FactorialCode(Stateful):
         rng: np.random.Generator,
         device: torch.device | str = "cpu",
     ) -> None:
-        self.rng = rng
+        self.rng, self.device = rng, torch.device(device)
         with seeded(rng):
             self.trunk = Trunk(shape.pooled(), HIDDEN)
             self.encoder = nn.Sequential(self.trunk, mlp(HIDDEN, units), nn.Sigmoid()).to(device)
@@ -71,15 +72,21 @@ class FactorialCode(Stateful):
         seen = real(steps).next_obs.pooled()
         self.trunk.adapt(seen)
         batches = np.array_split(self.rng.permutation(len(seen)), -(-len(seen) // BATCH))
-        return [self.train(seen[rows]) / len(rows) for rows in batches][-1]
+        seen = seen.to(self.device)
+        for rows in placed_together(batches, self.device):
+            value = self._round(seen[rows])
+        return value.item() / len(rows)
 
-    @torch.enable_grad()
     def train(self, batch: Components) -> float:
         """Play one round on a flat batch without images. Returns V."""
+        return self._round(batch).item()
+
+    @torch.enable_grad()
+    def _round(self, batch: Components) -> Tensor:
         code = self.encoder(batch)
         fixed = code.detach()
         for _ in range(PREDICTOR_STEPS):
             self.optimisers[1].minimise(unpredictability(fixed, self.predictors(fixed)))
         value = unpredictability(code, self.predictors(code))
         self.optimisers[0].minimise(-value)
-        return value.item()
+        return value.detach()

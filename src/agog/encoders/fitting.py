@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +10,15 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.nets import Adam, fast_precision
+from agog.placement import placed_together
 from agog.settings import setting
+
+# From a minibatch's rows to all the indices that its loss needs.
+Plan = Callable[[np.ndarray], tuple[np.ndarray, ...]]
+
+
+def _rows(rows: np.ndarray) -> tuple[np.ndarray]:
+    return (rows,)
 
 
 @dataclass(frozen=True)
@@ -39,23 +48,28 @@ class Fitter(Stateful):
         self.networks = nn.ModuleList(networks).to(device)
         self.optimiser = Adam(self.networks.parameters(), training.learning_rate, max_norm)
 
-    def minibatches(self, count: int, run: int = 1) -> Iterator[np.ndarray]:
-        """Yield the rows of each minibatch of each epoch, shuffled in runs of `run` neighbours."""
+    def minibatches(self, count: int, run: int = 1, plan: Plan = _rows) -> Iterator[Any]:
+        """Yield each minibatch's `plan(rows)`, placed on the device an epoch at a time.
+
+        The rows are shuffled in runs of `run` neighbours.
+        """
         batches = max(1, round(count / self.training.batch))
         for _ in range(self.training.epochs):
             order = self.rng.permutation(np.arange(0, count, run))[:, None] + np.arange(run)
-            yield from np.array_split(order[order < count], batches)
+            columns = zip(*map(plan, np.array_split(order[order < count], batches)), strict=True)
+            yield from zip(*(placed_together(c, self.device) for c in columns), strict=True)
 
     def fit(
         self,
         count: int,
-        loss: Callable[[np.ndarray], Tensor],
+        loss: Callable[..., Tensor],
         after_step: Callable[[], object] = lambda: None,
+        plan: Plan = _rows,
     ) -> float:
-        """Minimise `loss(rows)` over minibatches of `count` rows. Returns its last value."""
-        for rows in self.minibatches(count):
+        """Minimise `loss(*plan(rows))` over minibatches of `count` rows. Returns its last value."""
+        for indices in self.minibatches(count, plan=plan):
             with fast_precision(self.device):
-                value = loss(rows)
+                value = loss(*indices)
             self.optimiser.minimise(value)
             after_step()
         return value.item()

@@ -1,5 +1,7 @@
 """A learned one-way distance in steps, as ETD uses it (Jiang et al., 2025)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numba import njit
@@ -9,7 +11,7 @@ from agog.checkpoint import Stateful
 from agog.components import Components, Shape
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
-from agog.encoders.temporal import later_pairs
+from agog.encoders.pairs import later_pairs
 from agog.nets import seeded
 from agog.steps import Steps
 
@@ -38,25 +40,32 @@ class Quasimetric(Stateful):
         count = int(steps.valid.sum())
         self.embedding.adapt(real(steps).next_obs)
 
-        def loss(rows: np.ndarray) -> Tensor:
-            pairs = later_pairs(steps, len(rows), DISCOUNT, self.rng)
-            earlier, later = self.embedding(Components.concatenate(pairs)).float().chunk(2)
+        obs, next_obs = (side.flat().to(self.fitter.device) for side in (steps.obs, steps.next_obs))
+
+        def plan(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+            return later_pairs(steps, len(rows), DISCOUNT, self.rng)
+
+        def loss(starts: Any, ends: Any) -> Tensor:
+            pairs = Components.concatenate([obs[starts], next_obs[ends]])
+            earlier, later = self.embedding(pairs).float().chunk(2)
             with torch.autocast("cpu", enabled=False):
                 logits = later[:, -1] - distances(earlier[:, :-1], later[:, :-1])
-            labels = torch.arange(len(rows), device=logits.device)
+            labels = torch.arange(len(logits), device=logits.device)
             by_column = -logits.log_softmax(0).diagonal().mean()
             return (nn.functional.cross_entropy(logits, labels) + by_column) / 2
 
-        return self.fitter.fit(count, loss)
+        return self.fitter.fit(count, loss, plan=plan)
 
 
 def distances(x: Tensor, y: Tensor) -> Tensor:
     """d(x, y) = max relu(p(x) − p(y)) + ‖q(x) − q(y)‖ for all pairs; p, q are a code's halves."""
     half = x.shape[1] // 2
     p_x, p_y = x[:, :half].contiguous(), y[:, :half].T.contiguous()
-    # Only the largest gap has a gradient, so the [x, y, half] array of gaps is never built.
-    largest = _largest_gaps(p_x.detach().cpu().numpy(), p_y.detach().cpu().numpy())
-    index = torch.as_tensor(largest, device=x.device)
+    # Only the largest gap has a gradient, so a CPU need not build the array of all gaps.
+    if x.is_cpu:
+        index = torch.from_numpy(_largest_gaps(p_x.detach().numpy(), p_y.detach().numpy()))
+    else:
+        index = (p_x.detach()[:, :, None] - p_y.detach()).argmax(1)
     q_x, q_y = x[:, half:], y[:, half:]
     squared = torch.addmm(q_x.square().sum(1, True) + q_y.square().sum(1), q_x, q_y.T, alpha=-2)
     return (p_x.gather(1, index) - p_y.gather(0, index)).relu() + squared.clamp(min=1e-6).sqrt()

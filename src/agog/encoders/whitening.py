@@ -28,7 +28,9 @@ class WhitenedConvolutions(nn.Module):
         self.register_buffer("count", torch.zeros(()))
 
     def adapt(self, images: np.ndarray) -> None:
-        sample = torch.as_tensor(images[:: len(images) // FRAMES | 1]).to(self.mean)
+        sample = torch.as_tensor(
+            images[:: len(images) // FRAMES | 1], device=self.mean.device
+        ).float()
         self.count += 1
         self.mean.lerp_(sample.mean(0), 1 / self.count)
         self.power.lerp_(sample.square_().mean(0), 1 / self.count)

@@ -10,7 +10,10 @@ from torch import Tensor, nn
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
 from agog.encoders.dense import Dense
+from agog.nets.hardware import Mirror
+from agog.placement import placed
 from agog.stats import CLIP, RunningMoments
+from agog.transitions import to_numpy
 
 CELLS_PER_DEVIATION = 256  # reals are coded to this precision
 ESCAPE_BITS = 48  # a real far from its prediction is written out in full
@@ -20,6 +23,8 @@ LOG_SCALE_LIMIT = 4.0
 @dataclass(frozen=True)
 class Prediction:
     """Predictions for a flat batch. Reals are held in `units`, as distances from `base`.
+
+    Off the CPU, its arrays are tensors too.
 
     Attributes:
         logs: For each group of equally sized categories, log probabilities, [batch, size, count].
@@ -43,7 +48,7 @@ class Prediction:
             half = self.cell / (2 * self.scales)
             inside = nn.functional.logsigmoid(score + half) + nn.functional.logsigmoid(half - score)
             inside = inside + torch.log(-torch.expm1(-2 * half))
-            parts.append(-torch.logaddexp(inside, inside.new_tensor(-ESCAPE_BITS * math.log(2))))
+            parts.append(-torch.logaddexp(inside, inside.new_full((), -ESCAPE_BITS * math.log(2))))
         return torch.cat(parts, 1)
 
     def bits(self, outcomes: Components) -> np.ndarray:
@@ -65,19 +70,17 @@ class Prediction:
     def sample(self, rng: np.random.Generator) -> Components:
         categories = np.empty((len(self.base), sum(map(len, self.columns))), np.int32)
         for logs, columns in zip(self.logs, self.columns, strict=True):
-            noisy = logs.detach().cpu().numpy() + rng.gumbel(size=logs.shape)
-            categories[:, columns] = noisy.argmax(1)
-        distances = rng.logistic(
-            *(part.detach().cpu().numpy() for part in (self.means, self.scales))
-        )
-        return Components(categories, self.base + distances * self.units)
+            noisy = to_numpy(logs) + rng.gumbel(size=logs.shape)
+            categories[:, to_numpy(columns)] = noisy.argmax(1)
+        means, scales, base, units = map(to_numpy, (self.means, self.scales, self.base, self.units))
+        return Components(categories, base + rng.logistic(means, scales) * units)
 
     def _indexed(self, outcomes: Components) -> list[tuple[Tensor, Tensor]]:
         return list(zip(self.logs, _indices(outcomes, self.columns, self.cell.device), strict=True))
 
     def _distances(self, outcomes: Components) -> Tensor:
-        distances = ((outcomes.reals - self.base) / self.units).clip(-1e6, 1e6)
-        return torch.as_tensor(distances, dtype=self.means.dtype, device=self.means.device)
+        distances = (placed(outcomes.reals, self.means.device) - self.base) / self.units
+        return torch.as_tensor(distances.clip(-1e6, 1e6), dtype=self.means.dtype)
 
 
 class Reader(Stateful):
@@ -99,6 +102,7 @@ class Reader(Stateful):
         ] + [shape.reals] * 2
         self.width = sum(self.widths)
         self.values, self.changes = RunningMoments(shape.reals), RunningMoments(shape.reals)
+        self.frame_mirror, self.column_mirrors = Mirror(), [Mirror() for _ in self.columns]
 
     def adapt(self, obs: Components, next_obs: Components) -> None:
         """Fit the reals' units, and so their quantisation step, to a flat batch."""
@@ -107,16 +111,18 @@ class Reader(Stateful):
 
     def read(self, outputs: Tensor, obs: Components) -> Prediction:
         *groups, means, log_scales = outputs.split(self.widths, 1)
-        logs = []
-        for group, index in enumerate(_indices(obs, self.columns, outputs.device)):
+        logs, device = [], outputs.device
+        columns = [m(c, device) for m, c in zip(self.column_mirrors, self.columns, strict=True)]
+        for group, index in enumerate(_indices(obs, columns, device)):
             logits = groups[2 * group].unflatten(1, (self.sizes[group], -1))
             logs.append(logits.scatter_add(1, index, groups[2 * group + 1][:, None]).log_softmax(1))
-        follows, shift, units = self._frame()
-        base, step = follows * obs.reals + shift, self.values.deviation / CELLS_PER_DEVIATION
+        frame = np.array([*self._frame(), self.values.deviation / CELLS_PER_DEVIATION])
+        follows, shift, units, step = self.frame_mirror(frame, device)
+        base = follows * placed(obs.reals, device) + shift
         # At first a logistic of this scale has the deviation of the data.
         scales = (LOG_SCALE_LIMIT * torch.tanh((log_scales - 0.6) / LOG_SCALE_LIMIT)).exp()
-        cell = outputs.new_tensor(step / units)
-        return Prediction(logs, self.columns, means, scales, base, units, cell)
+        cell = torch.as_tensor(step / units, dtype=outputs.dtype)
+        return Prediction(logs, columns, means, scales, base, units, cell)
 
     def imagine(self, outputs: Tensor, seen: Tensor, dense: Dense) -> Tensor:
         """Return the expected next observation, encoded like `seen`, with gradients to both."""
@@ -144,5 +150,5 @@ class Reader(Stateful):
 
 
 def _indices(batch: Components, columns: list[np.ndarray], device: torch.device) -> list[Tensor]:
-    picked = [batch.categories[:, None, group] for group in columns]
-    return [torch.as_tensor(values, dtype=torch.long, device=device) for values in picked]
+    categories = placed(batch.categories, device)
+    return [torch.as_tensor(categories[:, None, group], dtype=torch.long) for group in columns]

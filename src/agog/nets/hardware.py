@@ -22,16 +22,21 @@ def checked_device(name: str | torch.device) -> torch.device:
 
 
 class Mirror:
-    """Keeps a device's copy of a small array, and renews it only when the values have changed."""
+    """Keeps a device's copy of a small array, and renews it only when the values have changed.
+
+    For the CPU it gives the array itself.
+    """
 
     def __init__(self) -> None:
         self.source: tuple[bytes, torch.device] | None = None
 
-    def __call__(self, values: np.ndarray, device: torch.device) -> torch.Tensor:
+    def __call__(self, values: np.ndarray, device: torch.device) -> Any:
+        if device.type == "cpu":
+            return values
         source = values.tobytes(), device
         if source != self.source:
             with torch.inference_mode(False):  # training may be the next to use it
-                self.source, self.copy = source, torch.as_tensor(placed(values, device))
+                self.source, self.copy = source, placed(values, device)
         return self.copy
 
 

@@ -1,4 +1,4 @@
-"""python time_rlexplore.py STREAM MODULE...: prints each module's seconds for each block."""
+"""python time_rlexplore.py STREAM DEVICE MODULE...: prints each module's seconds for each block."""
 
 import json
 import sys
@@ -20,11 +20,21 @@ class Envs:
         self.action_space = gym.spaces.Discrete(actions)
 
 
-def seconds(name: str, stream: Any) -> list[float]:
-    seen, actions, ends = (torch.as_tensor(stream[key]) for key in ("seen", "actions", "ends"))
+def now(device: torch.device) -> float:
+    """The clock for both libraries: CPU time, or wall-clock time once a GPU has done its work."""
+    if device.type == "cpu":
+        return time.process_time()
+    torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
+def seconds(name: str, stream: Any, device: torch.device) -> list[float]:
+    seen, actions, ends = (
+        torch.as_tensor(stream[key], device=device) for key in ("seen", "actions", "ends")
+    )
     rows, taken = int(stream["rows"]), []
     module = getattr(import_module("rllte.xplore.reward"), name)(
-        Envs(stream["seen"][0], int(actions.max()) + 1)
+        Envs(stream["seen"][0], int(actions.max()) + 1), device=str(device)
     )
     module.mrs = 5.0  # NGU's default, which version 1.0.1 forgets to store
     for start in range(0, len(actions), rows):
@@ -32,16 +42,16 @@ def seconds(name: str, stream: Any) -> list[float]:
         samples = {
             "observations": seen[:-1][block].float(),
             "actions": actions[block],
-            "rewards": torch.zeros(ends[block].shape),
+            "rewards": torch.zeros(ends[block].shape, device=device),
             "terminateds": ends[block],
             "truncateds": torch.zeros_like(ends[block]),
             "next_observations": seen[1:][block].float(),
         }
-        started = time.process_time()
+        started = now(device)
         for row in zip(*samples.values(), strict=True):
             module.watch(*row)
         module.compute(samples)
-        taken.append(time.process_time() - started)
+        taken.append(now(device) - started)
     return taken
 
 
@@ -50,4 +60,4 @@ if __name__ == "__main__":
     # Its warm-up plays 2,560 steps of a real environment. That is start-up, and is not timed.
     import_module("rllte.common.prototype").BaseReward.init_normalization = lambda self: None
     data = dict(np.load(sys.argv[1]))
-    print(json.dumps([seconds(name, data) for name in sys.argv[2:]]))
+    print(json.dumps([seconds(name, data, torch.device(sys.argv[2])) for name in sys.argv[3:]]))

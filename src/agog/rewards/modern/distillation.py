@@ -30,6 +30,7 @@ class RND(Reward):
 
     def error(self, batch: Components) -> np.ndarray:
         """The squared error for each observation."""
+        batch = batch.to(self.fitter.device)
         gap = self.predictor.encode(batch).sub_(self.target.encode(batch))
         return gap.square_().sum(-1).cpu().numpy()
 
@@ -40,7 +41,8 @@ class RND(Reward):
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         seen = real(steps).next_obs
         self.predictor.adapt(seen, self.target)
-        for rows in self.fitter.minibatches(len(seen)):
+        seen = seen.to(self.fitter.device)
+        for (rows,) in self.fitter.minibatches(len(seen)):
             batch = seen[rows]
             guess, back = by_hand.embed(self.predictor, batch)
             gap = guess.sub_(by_hand.embed(self.target, batch)[0])

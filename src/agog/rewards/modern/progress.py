@@ -49,7 +49,7 @@ class _OnNextObservation(Reward):
         self.targets.adapt(steps.next_obs.pooled())
         inputs, targets = self.pairs(steps)
         self.model.adapt(inputs, twin)
-        return inputs, targets
+        return inputs.to(targets.device), targets
 
     def fit(self, inputs: Components, targets: Tensor) -> float:
         def loss(rows: np.ndarray) -> Tensor:
@@ -88,6 +88,7 @@ class LPM(_OnNextObservation):
         if self.level is None:
             return np.zeros(steps.valid.shape)
         inputs, targets = self.pairs(steps)
+        inputs = inputs.to(targets.device)
         expected = self.level + self.expected.encode(inputs)[..., 0]
         return (expected - self.log_error(inputs, targets)).cpu().numpy()
 
@@ -118,7 +119,8 @@ class GammaProgress(_OnNextObservation):
         self.old = deepcopy(self.model).requires_grad_(False)
 
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
-        pairs = self.pairs(steps)
+        inputs, targets = self.pairs(steps)
+        pairs = inputs.to(targets.device), targets
         return (_error(self.old, *pairs) - _error(self.model, *pairs)).cpu().numpy()
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
