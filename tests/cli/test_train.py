@@ -121,7 +121,7 @@ def test_damaged_and_mismatched_checkpoints_are_refused(cli, tmp_path):
     train(cli, "toys:Lock-v0", "--steps", 5000, "--out", "a")
     folder = RunFolder("a")
     settings = folder.read_settings()
-    folder.write_settings({**settings, "task": {"env": "toys:Cue-v0"}})
+    folder.write_settings({**settings, "task": settings["task"] | {"env": "toys:Cue-v0"}})
     assert "trained on other observations" in cli("eval", "a")[2]
     folder.write_settings(settings)
     folder.checkpoint_path.write_bytes(folder.checkpoint_path.read_bytes()[:-9])
