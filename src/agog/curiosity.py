@@ -13,7 +13,8 @@ import torch
 from gymnasium import Space
 
 from agog import checkpoint
-from agog.checkpoint import Stateful, capture, restored
+from agog.checkpoint import Array, Either, Stateful, capture, confirm, expect, restored, within
+from agog.checkpoint.blocks import restored_steps
 from agog.diagnostics import Monitor, diagnose
 from agog.discoveries import Discoveries
 from agog.errors import AgogError, unknown
@@ -34,6 +35,10 @@ from agog.transitions import Transitions
 FORMAT = "curiosity engine", 1
 MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
 FUNCTION = "function"  # stands in a file for a weight that was one
+OPTIONS = {"reward": Either({str: float}, str)} | dict.fromkeys(
+    ("weight", "start_after", "normalize", "learn_every"), object
+)
+STATE = {"options": OPTIONS, "observations": list, "actions": list, "num_envs": int, "recall": {}}
 
 
 class Curiosity(Stateful):
@@ -217,7 +222,7 @@ class Curiosity(Stateful):
         bonus = self._bonus(pay, block, block)
         health = self.monitor.update(block, pay, bonus, judged="noise_components" in figures)
         self.scale.update(pay, block)
-        self.diagnostics = {"pay": float(pay[block.valid].mean()), **figures, **savings(), **health}
+        self.diagnostics = {"pay": float(pay[block.valid].mean()), **savings(), **figures, **health}
         if self.history is not None:
             self.history.note(self.diagnostics, self.discoveries.found, self.monitor.kept)
 
@@ -237,7 +242,8 @@ class Curiosity(Stateful):
     @classmethod
     def load(cls, path: str | os.PathLike, **changes: Any) -> "Curiosity":
         """Read what `save` wrote. `changes` are those of `from_state`."""
-        return cls.from_state(checkpoint.load(path, *FORMAT), **changes)
+        with checkpoint.naming(path):
+            return cls.from_state(checkpoint.load(path, *FORMAT), **changes)
 
     @classmethod
     def from_state(
@@ -262,6 +268,8 @@ class Curiosity(Stateful):
             raise unknown(
                 "change", name, ["num_envs", "device", "reward", "weight", "start_after", "frozen"]
             )
+        expect(state, STATE)
+        expect(state["recall"], {"age": Array(np.int64, state["num_envs"])}, "recall")
         options = {**state["options"], **changes}
         if options["weight"] == FUNCTION:
             raise AgogError("this engine's weight was a function: pass it again as weight=")
@@ -269,6 +277,8 @@ class Curiosity(Stateful):
             raise AgogError(f"this engine has the reward {options['reward']!r}: pass it as reward=")
         if reward and is_built_in(describe(reward)) and describe(reward) != options["reward"]:
             raise AgogError(f"this engine has the reward {options['reward']!r}, not {reward!r}")
+        known = {*OPTIONS, *changes, *setting_names(reward or options["reward"])}
+        confirm(options.keys() <= known, f"has unknown options: {sorted(options.keys() - known)}")
         engine = cls(
             Layout.from_description(state["observations"]),
             Layout.from_description(state["actions"]),
@@ -276,8 +286,11 @@ class Curiosity(Stateful):
             device=device,
             **{**options, "reward": reward or options["reward"]},
         )
-        engine.restore(state)
-        return engine
+        with within():
+            return restored(engine, state)
+
+    def saved_forms(self) -> dict[str, Any]:
+        return {"history_mark": Either(None, (int, checkpoint.COUNT))}
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
@@ -303,11 +316,17 @@ class Curiosity(Stateful):
         self.history_mark = state["history_mark"]
         if state["num_envs"] != self.num_envs:
             return
-        self.recall.restore(state["recall"])
-        self.memory = restored(self.memory, state["memory"])
+        with within("recall"):
+            self.recall.restore(state["recall"])
+        with within("memory"):
+            self.memory = restored(self.memory, state["memory"])
         if state["pending"] is not None:
-            block, pay = state["pending"]
-            self._pending, self._pending_size = [(Steps.from_state(block), pay)], pay.size
+            with within("pending"):
+                stored, pay = state["pending"]
+                shapes = self.observations.shape, self.actions.shape
+                block = restored_steps(stored, *shapes, None, self.num_envs)
+                expect(pay, Array(float, *block.valid.shape))
+            self._pending, self._pending_size = [(block, pay)], pay.size
 
     def _pay(self, block: Steps, recall: Recall, memory: Any) -> np.ndarray:
         if not block.valid.size:

@@ -149,6 +149,6 @@ def _features(
             slot = _slot(keys, env, pair)
             if keys[env, slot] == pair:
                 out[env, start + action] = 1
-                seen = max(values[env, values[env, slot]], 1)
+                seen = max(values[env, values[env, slot] & (SLOTS - 1)], 1)
                 out[env, start + choices + action] = 1 - seen**-0.5
     return out

@@ -1,9 +1,11 @@
 """Running statistics that an outlier cannot wreck."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Array, Stateful
 
 CLIP = 5.0  # standardised values stay within this many deviations
 MAX_ROWS = 1024  # of a batch, enough to estimate two moments
@@ -35,6 +37,9 @@ class RunningMoments(Stateful):
         self.mean = np.zeros(size)
         self.variance = np.zeros(size)
         self.deviation = np.ones(size)
+
+    def saved_forms(self) -> dict[str, Any]:
+        return dict.fromkeys(("mean", "variance", "deviation"), Array(np.float64, len(self.mean)))
 
     def update(self, values: np.ndarray) -> None:
         """Take in a batch, [rows, size]."""

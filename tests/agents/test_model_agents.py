@@ -106,12 +106,15 @@ def test_the_controller_recalls_only_by_asking():
     assert returns(agent, task, 200, 0).mean() < 0.65 and think.gap(agent) == 0
 
 
-def test_a_task_continues_only_from_a_run_that_fits(cli):
+def test_a_task_continues_only_from_a_run_that_fits(cli, tmp_path):
     common = "--agent", "think", "--reward", "none", "--steps", 100
     assert cli("train", "Lock-v0", *common, "--out", "a")[0] == 0
     assert cli("train", "Lock-v0", *common, "--set", "continues=a")[0] == 0
-    status, _, err = cli("train", "Aim-v0", *common, "--set", "continues=a")
-    assert status == 2 and "same spaces" in err
+    for earlier, cause in ("a", "same spaces"), ("nowhere", "not a run folder"):
+        status, _, err = cli(
+            "train", "Aim-v0", *common, "--set", f"continues={earlier}", "--out", "b"
+        )
+        assert status == 2 and cause in err and not (tmp_path / "b").exists()
 
 
 def test_a_dream_teaches_what_the_memory_has_learned():

@@ -158,6 +158,7 @@ def test_unfit_settings_are_named():
     [
         ("information-gain", "table"),
         ("compression-progress", "table"),
+        ("compression-progress", "network"),
         ("prediction-error", "network"),
         ("learning-progress", "network"),
         ("information-gain", "network"),

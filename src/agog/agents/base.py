@@ -80,6 +80,9 @@ class Agent(Stateful):
         """Return the settings that follow from the spaces. Raise if they cannot be served."""
         return {}
 
+    def begin(self) -> None:
+        """Prepare a new run, before its folder is made. A loaded agent is never asked."""
+
     def advance(self, arena: Arena) -> dict[str, float]:
         """Act for a while and learn from it, ending with `arena.collect()`. Returns figures to log.
 

@@ -18,6 +18,7 @@ from agog.agents.disk import DiskWatch
 from agog.agents.plan import Limits, Plan
 from agog.agents.sharing import Sharing, check_shareable
 from agog.agents.team import ALONE, Team
+from agog.checkpoint import naming, restored, within
 from agog.curiosity import Curiosity
 from agog.diagnostics import diagnose
 from agog.envs.episodes import Scoreboard
@@ -78,7 +79,8 @@ def resume(
     plan = Plan.from_json(team.from_leader(folder.read_settings))
     plan = replace(plan, limits=limits or plan.limits, **changes)
     with ExitStack() as stack:
-        run = Run(plan, stack, team, team.from_leader(take_over))
+        with naming(folder.checkpoint_path):
+            run = Run(plan, stack, team, team.from_leader(take_over))
         team.from_leader(lambda: folder.rewind_metrics(run.arena.steps))
         return run.drive(folder, watch)
 
@@ -130,6 +132,7 @@ class Run:
         self.plan = replace(plan, backend=backend, overrides={**plan.overrides, **asdict(settings)})
         self.seconds, self.interrupted = 0.0, False
         if state is None:
+            self.agent.begin()
             seed = derived_seed(plan.seed, 2)
             self.arena.curiosity = Curiosity(
                 *layouts, num_envs, reward=plan.reward, seed=seed, device=device, **options
@@ -139,8 +142,9 @@ class Run:
             self.arena.curiosity = Curiosity.from_state(
                 state["curiosity"], num_envs, device, plan.reward
             )
-            self.agent.restore(state["agent"])
-            scoreboard.restore(state["scoreboard"])
+            for name, part in ("agent", self.agent), ("scoreboard", scoreboard):
+                with within(name):
+                    restored(part, state[name])
             self.arena.steps, self.seconds = state["steps"], state["seconds"]
 
         # Where each process's history has got to, also for those that a larger team once had.

@@ -19,7 +19,6 @@ from agog.errors import AgogError
 from agog.models.recurrent import SEQUENCES_AT_ONCE, RecurrentModel
 from agog.nets import Adam, seeded
 from agog.nets.perceptron import Perceptron
-from agog.runs import RunFolder
 from agog.settings import setting
 from agog.spaces import Layout
 from agog.steps import Steps
@@ -113,8 +112,6 @@ class Think(ppo.PPO):
         return Thinker(self, num_envs, rng, greedy)
 
     def advance(self, arena: Arena) -> dict[str, float]:
-        if self.settings.continues and not len(self.experience):
-            self._take_over(RunFolder(self.settings.continues))
         fresh: list[tuple[Steps, np.ndarray]] = []
         figures = super().advance(tapped(arena, lambda steps, bonus: fresh.append((steps, bonus))))
         for steps, bonus in fresh:
@@ -124,14 +121,13 @@ class Think(ppo.PPO):
             figures["model_bits"] = self.model.train(self.experience.sample(SEQUENCES_AT_ONCE)[0])
         return figures
 
-    def _take_over(self, folder: RunFolder) -> None:
-        """Begin with the model and the experience of an earlier task."""
-        earlier = load_run(folder.path).agent
-        spaces = earlier.setup.observations, earlier.setup.actions
-        if not isinstance(earlier, Think) or spaces != (
-            self.setup.observations,
-            self.setup.actions,
-        ):
-            raise AgogError(f"{folder.path} is not a run of 'think' on the same spaces")
+    def begin(self) -> None:
+        """Take over the model and the experience of an earlier task, if one is named."""
+        if not (run := self.settings.continues):
+            return
+        earlier, spaces = load_run(run).agent, (self.setup.observations, self.setup.actions)
+        same = (earlier.setup.observations, earlier.setup.actions) == spaces
+        if not (isinstance(earlier, Think) and same):
+            raise AgogError(f"{run} is not a run of 'think' on the same spaces")
         self.model.restore(earlier.model.state())
         self.experience.restore(earlier.experience.state())

@@ -46,6 +46,9 @@ class Scoreboard(Stateful):
         self.episodes = 0
         self.news: list[Episode] | None = None
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"returns": [float], "successes": [bool]}
+
     def add(self, row: Transitions, info: Mapping[str, Any]) -> list[Episode]:
         """Count one recorded row of a next-step environment. Returns the episodes that it ended."""
         self.running += row.reward[0]

@@ -1,11 +1,12 @@
 """The distinct observations of each env's open episode, searched by their codes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from numba import njit
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import COUNT, Array, Stateful, confirm
 from agog.components import Components, Shape
 from agog.steps import Steps
 
@@ -25,6 +26,7 @@ class EpisodeMemory(Stateful):
         self.reals: np.ndarray = np.zeros((num_envs, 0, shape.reals))
         self.codes: np.ndarray = np.zeros((num_envs, 0, code_width), np.float32)
         self.counts = np.zeros(num_envs, np.int64)
+        self.sizes = np.array(shape.sizes)
 
     def visit(self, steps: Steps, encode: Encode) -> np.ndarray:
         """Remember each first sight, and return its distance from the nearest earlier one.
@@ -61,6 +63,19 @@ class EpisodeMemory(Stateful):
         scratch = np.empty_like(self.codes[:SPACING_ENVS]), self.counts.copy()
         distances, _ = _insert(*scratch, self.codes[env, slot], env, slot == 0)
         return float(distances.sum() / max(np.count_nonzero(distances), 1))
+
+    def saved_forms(self) -> dict[str, Any]:
+        envs = len(self.counts)
+        return {
+            "categories": Array(np.int32, envs, None, len(self.sizes), high=self.sizes - 1),
+            "counts": Array(np.int64, envs, high=COUNT.stop),
+        }
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        room = self.codes.shape[1]
+        alike = room == self.categories.shape[1] == self.reals.shape[1]
+        confirm(alike and min(self.counts.max(), CAPACITY) <= room, "lacks what it has counted")
 
     def _make_room(self, needed: int) -> None:
         room = self.codes.shape[1]

@@ -96,6 +96,10 @@ class SavingsNetwork(Reward):
             memory += pay.sum(0)
         return pay
 
+    def bits(self, steps: Steps) -> np.ndarray | None:
+        """A model that is learning in the background cannot be asked."""
+        return None if self.settings.background else self.model.steady_bits(steps)
+
     def learn(self, steps: Steps, memory: np.ndarray) -> dict[str, float]:
         batch = listed(steps)
         count, history = len(batch.valid), self._append(batch)
