@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
+from agog.encoders.pairs import later_pairs
 from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
 from agog.nets.perceptron import Perceptron
 from agog.steps import Steps
@@ -15,19 +16,6 @@ HIDDEN = 128
 BATCH = 256
 DISCOUNT = 0.95  # of the geometric offset between a pair
 TRANSITIONS_PER_BATCH = 1024
-
-
-def later_pairs(
-    steps: Steps, count: int, discount: float, rng: np.random.Generator
-) -> tuple[Components, Components]:
-    """Sample observations, each with a later one of its episode, at a geometric offset."""
-    env, time = np.nonzero(steps.valid.T)
-    episode = np.cumsum(steps.first[time, env] | (np.diff(env, prepend=-1) != 0))
-    start = rng.integers(len(time), size=count)
-    room = np.searchsorted(episode, episode[start], "right") - start
-    offset = np.log1p(-rng.random(count) * (1 - discount**room)) / np.log(discount)
-    end = start + np.minimum(offset.astype(np.int64), room - 1)
-    return steps.obs[time[start], env[start]], steps.next_obs[time[end], env[end]]
 
 
 class TemporalCode(Stateful):
@@ -51,7 +39,8 @@ class TemporalCode(Stateful):
     def learn(self, steps: Steps, kept: np.ndarray | None = None) -> float:
         """Train on a block. Returns the last loss."""
         batches = -(-int(steps.valid.sum()) // TRANSITIONS_PER_BATCH)
-        earlier, later = later_pairs(steps, batches * BATCH, DISCOUNT, self.rng)
+        starts, ends = later_pairs(steps, batches * BATCH, DISCOUNT, self.rng)
+        earlier, later = steps.obs.flat()[starts], steps.next_obs.flat()[ends]
         self.trunk.adapt(later)
         earlier, later = earlier.to(self.device), later.to(self.device)
         with torch.enable_grad():

@@ -9,6 +9,7 @@ from agog.components import Components, Shape
 from agog.grain import Grain
 from agog.nets import Adam, Trunk, mlp, seeded
 from agog.nets.perceptron import Perceptron
+from agog.placement import placed_together
 from agog.rewards.noise_judge import apart, comparable
 from agog.steps import Steps
 
@@ -71,10 +72,13 @@ class Recurrence(Stateful):
         # The share that recurs is known at once; the network learns only who departs from it.
         rate = (recurs[BATCH:].sum() + self.usual) / (len(new) + 1 + 1e-3)
         self.base_logit = float(np.log(rate / (1 - rate)))
-        for picked in np.array_split(np.arange(BATCH, len(rows)), -(-len(new) // BATCH)):
-            target = torch.as_tensor(recurs[picked], dtype=torch.float32, device=self.device)
+        targets = torch.as_tensor(recurs, dtype=torch.float32, device=self.device)
+        ends, parts = ends.to(self.device), -(-len(new) // BATCH)
+        for picked in placed_together(
+            np.array_split(np.arange(BATCH, len(rows)), parts), self.device
+        ):
             loss = nn.functional.binary_cross_entropy_with_logits(
-                self._logits(ends[picked]), target
+                self._logits(ends[picked]), targets[picked]
             )
             self.optimiser.minimise(loss)
         self.doubtful = bool(self.trust(ends[BATCH:]).min() < 1)
