@@ -122,7 +122,9 @@ class Run:
 
         # A simulator cannot be restored, so each resume plays fresh episodes.
         env_seed = derived_seed(plan.seed, 0, state["steps"] if state else 0, team.rank)
-        envs = stack.enter_context(closing(task.make_vector(num_envs, env_seed, backend)))
+        envs = stack.enter_context(
+            closing(task.make_vector(num_envs, env_seed, backend, plan.threads))
+        )
         layouts = task.layouts(envs)
         defaults = kind.defaults(*layouts, curious=plan.reward != "none")
         settings = configure(kind.Settings, {**defaults, **chosen})
@@ -160,7 +162,7 @@ class Run:
         self.arena.background = ThreadPoolExecutor(1)
         # Asking fixes that thread's count at one, whatever is set here later.
         self.arena.background.submit(torch.get_num_threads).result()
-        if self.arena.observations.shape.images:
+        if self.arena.observations.shape.images and self.agent.setup.device.type == "cpu":
             torch.set_num_threads(threads)
 
     @property

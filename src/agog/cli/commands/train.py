@@ -40,7 +40,7 @@ def command(
     overrides: Annotated[
         list[str] | None, Option("--set", help="Override a setting: name=value. Repeatable.")
     ] = None,
-    backend: Annotated[str | None, Option(help="auto, gymnasium or envpool.")] = None,
+    backend: Annotated[str | None, Option(help="auto, gymnasium, envpool or ale.")] = None,
     device: Annotated[str | None, Option(help="Where networks run. [default: cpu]")] = None,
     history: Annotated[
         bool | None, Option("--history/--no-history", help="Keep every transition. [default: on]")
