@@ -2,15 +2,14 @@
 
 import json
 import time
-from pathlib import Path
 from shlex import quote
 from textwrap import fill
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.options import Success, assigned
-from agog.cli.output import AsJson, quiet_stdout, show
+from agog.cli.options import FixedSeed, Minutes, Out, Overrides, Resume, Success, assigned, counted
+from agog.cli.output import INTERRUPTED, AsJson, quiet_stdout, show
 from agog.errors import AgogError
 
 
@@ -21,25 +20,23 @@ def command(
     noise: Annotated[
         str | None, Option(help="Add noise: static, remote, drift, clock, region or sticky.")
     ] = None,
-    seed: Annotated[int | None, Option(help="Seeds every random choice. [default: 0]")] = None,
+    seed: FixedSeed = None,
     threads: Annotated[int | None, Option(help="CPU threads to use. [default: 1]")] = None,
     steps: Annotated[
-        int | None, Option(help="Stop at this total. [default: 1M if no limit is given]")
+        int | None, counted("Stop at this total. [default: 1M if no limit is given]")
     ] = None,
-    minutes: Annotated[float | None, Option(help="Stop after this long.")] = None,
+    minutes: Minutes = None,
     until_success: Annotated[
         float | None, Option(help="Stop at this rate of success over 100 episodes.")
     ] = None,
     success: Success = None,
-    out: Annotated[Path | None, Option(help="The run's folder. [default: under runs/]")] = None,
-    resume: Annotated[Path | None, Option(help="Go on with the run in this folder.")] = None,
+    out: Out = None,
+    resume: Resume = None,
     env_kwargs: Annotated[str | None, Option(help="A JSON object for the environment.")] = None,
     keys: Annotated[
         str | None, Option(help="Observation keys to use, with commas between.")
     ] = None,
-    overrides: Annotated[
-        list[str] | None, Option("--set", help="Override a setting: name=value. Repeatable.")
-    ] = None,
+    overrides: Overrides = None,
     backend: Annotated[str | None, Option(help="auto, gymnasium, envpool or ale.")] = None,
     device: Annotated[str | None, Option(help="Where networks run. [default: cpu]")] = None,
     history: Annotated[
@@ -92,7 +89,7 @@ def command(
             f"--no-history, and go on with: agog train --resume {quote(summary['run'])}"
         )
     if summary["interrupted"]:
-        raise Exit(130)
+        raise Exit(INTERRUPTED)
 
 
 def _given(**options: Any) -> dict[str, Any]:
