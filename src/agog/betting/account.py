@@ -25,7 +25,10 @@ STATEMENTS = {
 
 
 def summary(learner: Learner) -> dict[str, Any]:
-    figures: dict[str, Any] = {"steps": int(learner["time"]), "reward": float(learner["external"])}
+    figures: dict[str, Any] = {
+        "steps": int(learner["time"]),
+        "task_reward": float(learner["external"]),
+    }
     if learner.world is None:
         figures |= dict(zip(("goal1", "goal2"), learner["goals"].tolist(), strict=True))
     else:
