@@ -12,6 +12,7 @@ from agog.components import Components, Shape
 from agog.models.base import Model
 from agog.models.prediction import Prediction, Reader
 from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
+from agog.placement import placed_together
 from agog.steps import Steps
 from agog.transitions import to_numpy
 from agog.weight_code import coded
@@ -133,6 +134,7 @@ class NextStepModel(NeuralModel):
         """Return a figure of each step, and 0 for fillers. `figure` is given small flat batches."""
         batch, rows = listed(data), max(OUTPUTS_AT_ONCE // (self.reader.width + WIDTH), 1)
         found = np.zeros(len(batch.valid))
+        batch = batch.to(self.device)
         for start in range(0, len(found), rows):
             found[start : start + rows] = to_numpy(figure(batch[start : start + rows]))
         figures = np.zeros(data.valid.shape)
@@ -152,14 +154,15 @@ class NextStepModel(NeuralModel):
     @torch.enable_grad()
     def train(self, batch: Steps) -> None:
         """Make one pass over a batch as `listed` gives it."""
-        for rows in self.minibatches(batch):
-            part = batch[rows]
+        for part in self.minibatches(batch):
             with fast_precision(self.device):
                 outputs = self.network(part)
             nats = self.reader.read(outputs, part.obs).nats(part.next_obs)
             self.optimiser.minimise(nats.sum(1).mean())
 
-    def minibatches(self, batch: Steps) -> Iterator[np.ndarray]:
-        order = self.rng.permutation(len(batch.valid))
+    def minibatches(self, batch: Steps) -> Iterator[Steps]:
+        """Yield the batch in shuffled parts, placed on the device."""
+        order, batch = self.rng.permutation(len(batch.valid)), batch.to(self.device)
         if len(order):
-            yield from np.array_split(order, -(-len(order) // BATCH))
+            parts = np.array_split(order, -(-len(order) // BATCH))
+            yield from (batch[rows] for rows in placed_together(parts, self.device))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from agog.checkpoint import Array
 from agog.components import Components
 from agog.nets import Adam, Trunk, mlp, seeded
+from agog.placement import placed_together
 from agog.rewards.base import Context, Reward
 from agog.settings import setting
 from agog.stats import RunningMoments
@@ -71,12 +72,14 @@ class Betting(Reward):
             trunk.adapt(situations)
         self.moments.update(steps.next_obs.reals)
         answers = torch.as_tensor(self._answers(steps), dtype=torch.float32, device=self.device)
-        order, won = self.rng.permutation(len(answers)), 0.0
-        for rows in np.array_split(order, -(-len(order) // BATCH)):
+        order, wins = self.rng.permutation(len(answers)), []
+        situations = situations.to(self.device)
+        for rows in placed_together(np.array_split(order, -(-len(order) // BATCH)), self.device):
             logits, truth = self._logits(situations[rows]), answers[rows]
-            won += float((self._stakes(logits.detach()) * (2 * truth - 1)).mean(1).sum())
+            wins.append((self._stakes(logits.detach()) * (2 * truth - 1)).mean(1).sum())
             loss = nn.functional.binary_cross_entropy_with_logits(logits, truth.expand_as(logits))
             self.optimiser.minimise(loss)
+        won = sum(torch.stack(wins).tolist())
         self.lead += won
         return {"bet_loss": loss.item(), "left_won": won / len(order), "lead": self.lead}
 

@@ -78,8 +78,7 @@ class ProgressNetworks(Reward):
         before = self.model.snapshot()
         self.model.train(batch)
         self.earlier = deepcopy(self.judge)
-        for rows in self.model.minibatches(batch):
-            part = batch[rows]
+        for part in self.model.minibatches(batch):
             loss = (
                 (self.judge(part) - self._target(before, part) / self.unit).square().sum(1).mean()
             )
