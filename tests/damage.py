@@ -47,6 +47,8 @@ def _stand_ins(value):
                 (*value.shape[:axis], 1 if side == 0 else side // 2, *value.shape[axis + 1 :]),
                 value.dtype,
             )
+        if value.dtype.kind == "f" and value.size:
+            yield np.full_like(value, np.nan)
         if value.dtype.kind in "iu" and value.size:
             yield np.full_like(value, np.iinfo(value.dtype).max // 2)
             yield np.full_like(value, np.iinfo(value.dtype).min // 2)

@@ -7,26 +7,34 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import mido
 import numpy as np
 import pytest
 import toys  # noqa: F401
 import zstandard
 from damage import changed, changes, spoiled_bytes
+from PIL import Image
 from recorded import assert_same_steps
 
 from agog import AgogError, History, Observer, checkpoint
 from agog.agents.driver import resume
 from agog.agents.loading import load_policy
 from agog.agents.plan import Limits
-from agog.art import Drawing
+from agog.art import Drawing, read_silhouette
 from agog.art.artist import Artist
+from agog.bench import summary
+from agog.bench.folder import BenchFolder
+from agog.bench.jobs import Job as BenchJob
+from agog.bench.suites import Contender, Trial
 from agog.betting import Learner, account
+from agog.data.items import Reader
 from agog.data.sampler import CuriousSampler
 from agog.envs.task import Task
 from agog.history import records
 from agog.history.compress import archive, decompress
 from agog.jobs import Job
 from agog.powerplay import Classifier, Goals, PowerPlay, Programs, Solver, parse_tasks
+from agog.powerplay.examples import read_tasks
 
 SAMPLES = Path(__file__).parent / "samples"
 TRIES = 40
@@ -128,6 +136,19 @@ def history(folder, suffix):
     return last.facts, use
 
 
+def bench(folder):
+    trial = Trial("Aim-v0", 200, until_success=0.9)
+    run, sweep = BenchJob(trial, Contender("none"), 0), BenchFolder(folder)
+    sweep.results.mkdir()
+
+    def use(content):
+        (sweep.results / f"{run.key}.json").write_text(json.dumps(content))
+        finished = [(run, result)] if (result := sweep.read(run)) else []
+        summary.summarise(finished), summary.charts(finished)
+
+    return json.loads(next(SAMPLES.glob("bench-v1/results/*")).read_bytes()), use
+
+
 def compressed(folder):
     data = (SAMPLES / "compressed-history-v1.agog").read_bytes()
     start = len(data) - 8 - int.from_bytes(data[-8:])
@@ -164,6 +185,7 @@ STORES = {
     "chunks": partial(history, suffix=".steps"),
     "notes": partial(history, suffix=".notes"),
     "compressed": compressed,
+    "bench": bench,
 }
 
 
@@ -209,3 +231,71 @@ def test_a_spoiled_drawing_is_refused_or_draws():
             assert Drawing.decode(spoiled_bytes(data, rng)).raster(16).shape == (16, 16)
     with pytest.raises(AgogError, match="no format version"):
         Drawing.decode(bytes(3000) + b"\xff" * 4000)
+
+
+def test_a_spoiled_compressed_history_is_refused(tmp_path):
+    data, rng = (SAMPLES / "compressed-history-v1.agog").read_bytes(), np.random.default_rng(0)
+    for spoiled in {spoiled_bytes(data, rng) for _ in range(TRIES)} - {data}:
+        (tmp_path / "file").write_bytes(spoiled)
+        with pytest.raises(AgogError, match=r"damaged|not a compressed"):
+            decompress(tmp_path / "file", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def write_song(path):
+    notes = [mido.Message("note_on", note=60 + at % 7, time=120) for at in range(20)]
+    mido.MidiFile(tracks=[mido.MidiTrack([mido.MetaMessage("set_tempo"), *notes])]).save(path)
+
+
+def write_picture(path):
+    Image.fromarray(np.pad(np.full((8, 8), 255, np.uint8), 4)).save(path)
+
+
+def write_text(text):
+    return lambda path: path.write_text(text)
+
+
+def read_items(path):
+    reader = Reader("text")
+    items = [b"".join(item.pieces) for item in reader.items([path])]
+    if reader.problems:
+        raise AgogError(reader.problems[0])
+    return items
+
+
+USERS_FILES = {
+    "song.mid": (write_song, read_items),
+    "rows.csv": (write_text('id,text\n1,"a, b"\n2,c\n3,d\n'), read_items),
+    "rows.jsonl": (write_text('{"text": "a"}\n{"text": ["b", 1]}\n'), read_items),
+    "tasks.txt": (write_text("add(2, 3) = 5\nflip([1, 2]) = [2, 1]\n"), read_tasks),
+    "shape.png": (write_picture, read_silhouette),
+    "shape.jpg": (write_picture, read_silhouette),
+}
+
+
+@pytest.mark.parametrize("name", USERS_FILES)
+def test_a_users_spoiled_file_is_read_or_named(name, tmp_path):
+    (write, read), path = USERS_FILES[name], tmp_path / name
+    write(path)
+    data, rng, refusals = path.read_bytes(), np.random.default_rng(0), []
+    assert len(read(path))
+    for _ in range(TRIES):
+        path.write_bytes(spoiled_bytes(data, rng))
+        try:
+            assert len(read(path))
+        except AgogError as error:
+            refusals.append(str(error))
+    assert refusals and all(name in message for message in refusals)
+
+
+@pytest.mark.parametrize(
+    ("name", "saved", "items"),
+    [
+        ("a.txt", "one\rtwo\r\n", [b"one\ntwo\n"]),
+        ("a.csv", "```csv\ntext,id\none,1\n```\n", [b"one"]),
+        ("a.jsonl", '```\n{"text": "one"}\n```\n', [b"one"]),
+    ],
+)
+def test_other_line_ends_and_markdown_fences_change_nothing(name, saved, items, tmp_path):
+    (tmp_path / name).write_bytes(saved.encode())
+    assert read_items(tmp_path / name) == items

@@ -57,6 +57,8 @@ class BenchFolder:
             return None
         remedy = "Delete it to run it again"
         result = checkpoint.load_json(path, VERSION, {"result": RESULT}, remedy)["result"]
+        # The key does not depend on the order of a contender's settings, but its name does.
+        result |= {"task": job.trial.name, "reward": job.contender.name}
         timed_out = result["steps"] < result["step_limit"]
         minutes = (result["minute_limit"] or 0) if timed_out else 0
         spent = result["steps"] >= job.trial.steps or minutes >= (job.minutes or math.inf)

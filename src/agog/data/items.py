@@ -112,11 +112,15 @@ class Reader:
 
 
 def plain_pieces(path: Path) -> Iterator[bytes]:
-    """Yield a file's bytes. A text loses its byte-order mark and carriage returns."""
+    """Yield a file's bytes. A text loses its byte-order mark, and its lines all end alike."""
     with path.open("rb") as file:
         while piece := file.read(PIECE_BYTES):
             if b"\0" not in piece:
-                piece = piece.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+                piece = (
+                    piece.removeprefix(codecs.BOM_UTF8)
+                    .replace(b"\r\n", b"\n")
+                    .replace(b"\r", b"\n")
+                )
             if not piece:
                 raise AgogError("empty")
             yield piece

@@ -14,6 +14,7 @@ Complain = Callable[[str], None]
 DELIMITERS = ",;\t|"
 SAMPLE_LINES = 200  # enough to find the header and the delimiter
 MAX_CELL = 1 << 28
+_FENCE = re.compile(r"```\w*")  # around a table that was copied from Markdown
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?")
 
 
@@ -21,7 +22,7 @@ def json_rows(file: TextIO, field: str | None, complain: Complain) -> Iterator[s
     """Yield each record's text: that of `field`, or else all its values. A bad one's is empty."""
     started = False
     for number, line in enumerate(file, 1):
-        if not line.strip():
+        if not line.strip() or _FENCE.fullmatch(line.strip()):
             continue
         try:
             text = _text(_chosen(json.loads(line, strict=False), field))
@@ -83,7 +84,10 @@ def _layout(sample: list[str], field: str | None) -> tuple[str, int, list[str]]:
 
 
 def _filled(rows: Iterable[list[str]]) -> Iterator[list[str]]:
-    return filter(any, ([cell.strip() for cell in row] for row in rows))
+    stripped = ([cell.strip() for cell in row] for row in rows)
+    return (
+        row for row in stripped if any(row) and not (len(row) == 1 and _FENCE.fullmatch(row[0]))
+    )
 
 
 def _chosen(record: Any, field: str | None) -> Any:
