@@ -1,6 +1,6 @@
 """Transitions after checking, as rewards and models see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -89,12 +89,6 @@ class Steps:
         if not self.obs.images:
             return self
         return replace(self, obs=self.obs.pooled(), next_obs=self.next_obs.pooled())
-
-    @staticmethod
-    def from_state(state: Mapping[str, Any]) -> "Steps":
-        """The inverse of `checkpoint.capture`."""
-        parts = {k: Components(**v) for k, v in state.items() if isinstance(v, Mapping)}
-        return Steps(**{**state, **parts})
 
     @staticmethod
     def concatenate(blocks: Sequence["Steps"]) -> "Steps":

@@ -1,12 +1,14 @@
 """Codes of observations and of trajectories, as DEIR learns them (Wan et al., 2023)."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Stateful, expect
+from agog.checkpoint.blocks import components_form
 from agog.components import Components, Shape
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, differ, head, real
@@ -32,7 +34,7 @@ class Discriminator(Stateful):
         device: torch.device,
     ) -> None:
         self.rng, self.device, width = rng, device, training.width
-        self.actions = Dense(actions, device)
+        self.observations, self.actions = observations, Dense(actions, device)
         with seeded(rng):
             self.embedding = Embedding(observations, width, norm=True)
             self.embedding.head.extend([nn.LayerNorm(width), nn.ReLU()])
@@ -48,6 +50,10 @@ class Discriminator(Stateful):
         row_bytes = 4 * len(observations.sizes) + 8 * observations.reals
         row_bytes += sum(int(np.prod(image)) for image in observations.images)
         self.capacity = min(QUEUE, 1 + QUEUE_BYTES // row_bytes)
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        expect(state["queue"], components_form(self.observations, len(self.queue)), "queue")
 
     @torch.no_grad()
     def follow(self, steps: Steps, state: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

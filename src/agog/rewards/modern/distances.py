@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agog.checkpoint import Array
 from agog.encoders.discriminative import Discriminator
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Training
@@ -105,6 +106,9 @@ class DEIR(Episodic):
         self.usual_pay = 0.0
         # For each real transition, the trajectory code before it and, last, its pay.
         self.waiting: list[np.ndarray] = []
+
+    def saved_forms(self) -> dict[str, list[Array]]:
+        return {"waiting": [Array(float, None, self.settings.width + 1)]}
 
     def new_memory(self, num_envs: int) -> Trajectories:
         width = self.settings.width

@@ -1,9 +1,11 @@
 """Each env's recent codes, searched for the nearest to each new one."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import COUNT, Array, Stateful
 from agog.steps import Steps
 
 # How far a stored code m is from a new code x. The last two treat a code's halves differently.
@@ -21,6 +23,9 @@ class Neighbours(Stateful):
         self.capacity, self.metric = capacity, metric
         self.codes: np.ndarray = np.zeros((num_envs, 0, width), np.float32)
         self.counts = np.zeros(num_envs, np.int64)
+
+    def saved_forms(self) -> dict[str, Any]:
+        return {"counts": Array(np.int64, len(self.counts), high=COUNT.stop)}
 
     def visit(
         self, steps: Steps, codes: np.ndarray, openings: np.ndarray | None, k: int = 1
