@@ -20,10 +20,10 @@ def digamma(x: float) -> float:
 @njit(cache=True)
 def expected_gain(counts: np.ndarray, each_prior: float) -> float:
     """What one more outcome is expected to tell about a Dirichlet's parameters, in nats."""
-    mass, total, unseen = counts.sum() + each_prior * len(counts), 0.0, len(counts)
+    mass, total, unseen = each_prior * len(counts), 0.0, len(counts)
     for count in counts:
         if count:
-            weight, unseen = count + each_prior, unseen - 1
+            weight, unseen, mass = count + each_prior, unseen - 1, mass + count
             total += weight * (digamma(weight + 1) - math.log(weight))
     if unseen:
         total += unseen * each_prior * (digamma(each_prior + 1) - math.log(each_prior))
@@ -49,14 +49,17 @@ def sweep(
     states, actions = values.shape
     flat, best = values.reshape(-1), np.empty(states)
     for _ in range(sweeps):
+        # The long axis goes innermost, and unsigned indices need no test for a negative.
+        for state in range(states):
+            best[state] = values[state, 0]
+        for action in range(1, actions):
+            for state in range(states):
+                best[state] = max(best[state], values[state, action])
         total = 0.0
         for state in range(states):
-            top = values[state, 0]
-            for action in range(1, actions):
-                top = max(top, values[state, action])
-            best[state] = discount * top
-            total += discount * top
+            best[state] *= discount
+            total += best[state]
         for pair in range(len(flat)):
             flat[pair] = pay[pair] + spread[pair] * total
         for entry in range(len(pairs)):
-            flat[pairs[entry]] += shares[entry] * best[outcomes[entry]]
+            flat[np.uint64(pairs[entry])] += shares[entry] * best[np.uint64(outcomes[entry])]

@@ -19,16 +19,22 @@ STEPS, EVERY = 500, 25
 AGENTS = {"planner": (0.995, 0.0), "greedy": (0.0, 0.0), "random": (0.0, 1.0)}  # discount and ε
 EXACT_GAINS = {(1, 1): 0.193147, (2, 1): 0.136514, (50, 50): 0.004975}
 
+# A pair's KL(posterior ‖ prior) is a term for each outcome's count, and one for their total. These
+# are what one more count adds to each. A pair's prior sums to 1.
+_COUNTS = np.arange(STEPS + 1)
+OUTCOME_NATS = np.diff(_COUNTS * digamma(_COUNTS + PRIOR) - gammaln(_COUNTS + PRIOR))
+TOTAL_NATS = np.diff(gammaln(_COUNTS + 1) - _COUNTS * digamma(_COUNTS + 1))
+
 
 def run(seed: int = 0, full: bool = False) -> Outcome:
     rng = np.random.default_rng(seed)
     worlds = [new_world(rng) for _ in range(501 if full else 51)]
     scores, tried, series = {}, {}, []
     for name, (discount, epsilon) in AGENTS.items():
-        lives = [live(world, discount, epsilon, rng) for world in worlds]
-        curves = np.array([information(counts) for counts in lives])
+        lives = [live(world, discount, epsilon, rng.random((STEPS, 2))) for world in worlds]
+        curves = np.array([nats[EVERY - 1 :: EVERY] for nats, _ in lives])
         scores[name] = np.median(curves[:, -1])
-        tried[name] = np.median([counts[-1].any(1).sum() for counts in lives])
+        tried[name] = np.median([pairs for _, pairs in lives])
         series.append(median_curve(name, np.arange(EVERY, STEPS + 1, EVERY), curves))
     results = [
         *(
@@ -58,38 +64,37 @@ def new_world(rng: np.random.Generator) -> np.ndarray:
     return cumulative / cumulative[:, -1:]
 
 
-def information(counts: np.ndarray) -> np.ndarray:
-    """Σ KL(posterior ‖ prior) over the pairs, for [mark, pair, outcome] counts."""
-    marks, pairs, outcomes = np.nonzero(counts)
-    seen, totals = counts[marks, pairs, outcomes], counts.sum(2)
-    each = gammaln(PRIOR) - gammaln(seen + PRIOR) + seen * digamma(seen + PRIOR)
-    rows = gammaln(totals + 1) - totals * digamma(totals + 1)  # each pair's prior sums to 1
-    return rows.sum(1) + np.bincount(marks, each)
-
-
 @njit(cache=True)
 def live(
-    world: np.ndarray, discount: float, epsilon: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the counts as they stood every few steps."""
-    counts, marks = np.zeros(world.shape), np.zeros((STEPS // EVERY, *world.shape))
-    values, mass = np.zeros((STATES, ACTIONS)), np.ones(len(world))
-    gains, spread = np.full(len(world), expected_gain(counts[0], PRIOR)), PRIOR / mass
+    world: np.ndarray, discount: float, epsilon: float, draws: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Return the nats gained by each step, and how many pairs were tried."""
+    counts, totals = np.zeros(world.shape, np.int64), np.zeros(len(world), np.int64)
+    gains = np.full(len(world), expected_gain(counts[0], PRIOR))
+    spread, nats = np.full(len(world), PRIOR), np.zeros(STEPS)
+    # With no discount there is nothing to plan: the values are the gains themselves.
+    values = np.zeros((STATES, ACTIONS)) if discount else gains.reshape(STATES, ACTIONS)
     pairs, outcomes, shares = np.zeros(STEPS, np.int64), np.zeros(STEPS, np.int64), np.zeros(STEPS)
-    state, listed = 0, 0
+    state, listed, gained, tried = 0, 0, 0.0, 0
     for step in range(STEPS):
-        sweeps = (10 if step else 1000) if discount else 1
-        sweep(values, gains, spread, pairs[:listed], outcomes, shares, discount, sweeps)
-        pair = state * ACTIONS + choose_action(values, state, epsilon, rng.random())
-        state = int(np.searchsorted(world[pair], rng.random(), side="right"))
+        if discount:
+            sweeps = 10 if step else 1000
+            sweep(values, gains, spread, pairs[:listed], outcomes, shares, discount, sweeps)
+        pair = state * ACTIONS + choose_action(values, state, epsilon, draws[step, 0])
+        state = 0
+        while world[pair, state] <= draws[step, 1]:
+            state += 1
+        gained += OUTCOME_NATS[counts[pair, state]] + TOTAL_NATS[totals[pair]]
+        nats[step], tried = gained, tried + (totals[pair] == 0)
         if counts[pair, state] == 0:
             pairs[listed], outcomes[listed], listed = pair, state, listed + 1
         counts[pair, state] += 1
-        mass[pair] += 1
-        gains[pair], spread[pair] = expected_gain(counts[pair], PRIOR), PRIOR / mass[pair]
-        for entry in range(listed):
-            if pairs[entry] == pair:
-                shares[entry] = counts[pair, outcomes[entry]] / mass[pair]
-        if (step + 1) % EVERY == 0:
-            marks[step // EVERY] = counts
-    return marks
+        totals[pair] += 1
+        if epsilon < 1:
+            gains[pair] = expected_gain(counts[pair], PRIOR)
+        if discount:
+            spread[pair] = PRIOR / (totals[pair] + 1)
+            for entry in range(listed):
+                if pairs[entry] == pair:
+                    shares[entry] = counts[pair, outcomes[entry]] / (totals[pair] + 1)
+    return nats, tried
