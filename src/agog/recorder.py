@@ -92,14 +92,14 @@ class Recorder:
             raise AgogError("the recorder has no first observation: call reset(obs) before step")
         terminated, truncated = _keep(terminated).astype(bool), _keep(truncated).astype(bool)
         done = (terminated | truncated)[0]
-        if self.mode is AutoresetMode.DISABLED and np.any(self.ended):
+        if self.mode is AutoresetMode.DISABLED and np.count_nonzero(self.ended):
             raise AgogError(
                 f"env {np.argmax(self.ended)} was stepped after its episode ended: "
                 "reset it, and tell the recorder with reset(obs, mask)"
             )
         obs = next_obs = _keep(obs)
         same_step = self.mode is AutoresetMode.SAME_STEP
-        if same_step and done.any():
+        if same_step and np.count_nonzero(done):
             next_obs = _with_final_observations(obs, done, (info or {}).get("final_obs"))
         nothing = np.zeros(terminated.shape, bool)
         row = Transitions(

@@ -10,6 +10,8 @@ import numpy as np
 def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
     """Apply `function` across the matching arrays of nested dicts and tuples."""
     first = trees[0]
+    if type(first) is np.ndarray:  # the usual case, and much quicker to ask than Mapping
+        return function(*trees)
     if isinstance(first, Mapping):
         return {key: map_leaves(function, *(tree[key] for tree in trees)) for key in first}
     if isinstance(first, tuple):

@@ -21,8 +21,9 @@ def numbers(values: Any, shape: tuple[int, ...], label: str) -> np.ndarray:
 
 def check_finite(values: np.ndarray, lead: tuple[int, ...], label: str) -> None:
     """Raise at the first NaN or infinity, naming its env and step."""
-    if not np.isfinite(values).all():
-        bad = ~np.isfinite(values)
+    finite = np.isfinite(values)
+    if np.count_nonzero(finite) < finite.size:  # on one row, a quarter of the time of all()
+        bad = ~finite
         raise AgogError(f"{label} holds {values[bad][0]}{_place(bad, len(lead))}")
 
 
@@ -40,13 +41,13 @@ def as_codes(part: Part, values: np.ndarray, label: str) -> np.ndarray:
     bad = (values < part.low) | (values > part.high)
     if values.dtype.kind == "f":
         bad |= values != np.round(values)
-    if bad.any():
+    if np.count_nonzero(bad):
         column = np.argwhere(bad)[0][-1]
         raise AgogError(
             f"{label} holds {values[bad][0]}{_place(bad, bad.ndim - 1)}; its space allows "
             f"whole numbers from {part.low[column]} to {part.high[column]}"
         )
-    return values - part.low if part.low.any() else values
+    return values - part.low if np.count_nonzero(part.low) else values
 
 
 def as_bytes(part: Part, values: np.ndarray) -> np.ndarray:
