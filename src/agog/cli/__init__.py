@@ -1,5 +1,6 @@
 """The command line. Commands import the rest of agog only when they run, so help is quick."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -27,6 +28,8 @@ def main() -> None:
     sys.path.append(str(Path.cwd()))
     # NumPy does no large products here, and its idle threads would compete with PyTorch's.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make a million lasting objects, and by default the collector keeps going over them.
+    gc.set_threshold(20_000)
     try:
         app(prog_name="agog")
     except (AgogError, OSError) as error:
