@@ -14,7 +14,7 @@ from agog.cli.output import AsJson, quiet_stdout, readable, table
 from agog.errors import AgogError, unknown
 from agog.settings import checked
 
-SUITE_HELP = "quick, minigrid, noise, control, pixels, throughput or rivals."
+SUITE_HELP = "quick, minigrid, noise, control, pixels, throughput, interfaces or rivals."
 MAX_SEEDS = 10_000
 
 Texts = list[str] | None
@@ -23,7 +23,12 @@ Texts = list[str] | None
 def command(
     suite: Annotated[str, Argument(help=SUITE_HELP)],
     tasks: Annotated[
-        Texts, Option("--task", help="ID[+noise][@steps], in place of the suite's. Repeatable.")
+        Texts,
+        Option(
+            "--task",
+            help="ID[+noise][@steps], in place of the suite's; or part of an interface's name. "
+            "Repeatable.",
+        ),
     ] = None,
     rewards: Annotated[
         Texts,
@@ -50,19 +55,25 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Run tasks × rewards × seeds and show the medians. Run it again to go on after a stop."""
+    sweeping = any(
+        (seeds, steps, minutes, until_success, success, overrides, workers, ray, summary)
+    )
+    if suite == "interfaces":
+        if sweeping or any((rewards, out, rlexplore_python, deir_python, deir_folder)):
+            raise AgogError("interfaces takes only --task and --json")
+        _interfaces(tasks, as_json)
+        return
     with quiet_stdout():
         from agog import plots
         from agog.bench.suites import SUITES
 
         if suite not in (*SUITES, "throughput"):
-            raise unknown("suite", suite, [*SUITES, "throughput"])
+            raise unknown("suite", suite, [*SUITES, "throughput", "interfaces"])
         out = out or Path("bench", suite)
         if suite == "throughput":
             from agog.bench import throughput
 
-            if any(
-                (seeds, steps, minutes, until_success, success, overrides, workers, ray, summary)
-            ):
+            if sweeping:
                 raise AgogError("throughput takes only --task, --reward and --rlexplore-python")
             names = rewards or [*throughput.MODULES, "wonder"]
             rows = throughput.measure(tasks or list(throughput.LOADS), names, rlexplore_python)
@@ -103,6 +114,48 @@ def command(
     print(json.dumps({"suite": suite, **report}) if as_json else table(cells))
     if report["failed"]:
         raise Exit(1)
+
+
+def _interfaces(texts: Texts, as_json: bool) -> None:
+    with quiet_stdout():
+        from agog.bench.interfaces import runner
+        from agog.bench.interfaces.cases import CASES
+
+        names = runner.matching([runner.START_UP, *(case.name for case in CASES)], texts)
+        rows = []
+        for row in runner.measure([case for case in CASES if case.name in names]):
+            trouble = row.get("failed") or row.get("skipped")
+            print(f"{row['name']}: {trouble or 'done'}", file=sys.stderr, flush=True)
+            rows.append(row)
+        launches = runner.start_up() if runner.START_UP in names else []
+    failed = {row["name"]: row["failed"] for row in rows if "failed" in row}
+    if as_json:
+        report = {"suite": "interfaces", "start_up": launches, "rows": rows, "failed": failed}
+        print(json.dumps(report))
+    else:
+        print("\n\n".join(table(cells) for cells in _costs(launches, rows) if cells[1:]))
+    if failed:
+        raise Exit(1)
+
+
+def _costs(launches: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[list[list[str]]]:
+    from agog.bench.interfaces.runner import SIZES
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        small, usual = row["small"]["size"], row["usual"]["size"]
+        cpu, wall, memory = (
+            " / ".join(f"{row[size][key] * scale:,.0f}" for size in SIZES)
+            for key, scale in (("cpu_seconds", 1000), ("seconds", 1000), ("megabytes", 1))
+        )
+        growth = "{time_growth:.1f}, {memory_growth:.1f}".format_map(row)
+        return [row["name"], f"{small:,} / {usual:,} {row['unit']}", cpu, wall, memory, growth]
+
+    header = ["interface", "small / usual input", "CPU ms", "wall ms", "MB", "growth: time, memory"]
+    starts = [[r["name"], readable(r["cpu_seconds"]), readable(r["seconds"])] for r in launches]
+    return [
+        [["start-up", "CPU s", "wall s"], *starts],
+        [header, *(cells(row) for row in rows if "usual" in row)],
+    ]
 
 
 def _changed(
