@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Array, Either, Stateful
 from agog.components import Components
 from agog.grain import Grain
 from agog.steps import Steps
@@ -39,6 +39,12 @@ class Monitor(Stateful):
         self.returns = np.zeros(0)
         self.seen = np.zeros(0, np.uint64)
         self.kept: np.ndarray | None = None
+
+    def saved_forms(self) -> dict[str, Any]:
+        kept = Either(None, Array(bool, len(self.grain.kept)))
+        shares = Either(Array(float, 0), Array(float, 251))
+        totals = {str: float, "steps": float, "survey_at": float}
+        return {"recent": {str: float}, "totals": totals, "shares": shares, "kept": kept}
 
     def update(
         self, steps: Steps, pay: np.ndarray, bonus: np.ndarray, judged: bool

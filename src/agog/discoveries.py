@@ -8,6 +8,7 @@ import numpy as np
 
 from agog.checkpoint import Stateful
 from agog.grain import Grain
+from agog.runs import DISCOVERIES
 from agog.steps import Steps
 
 SAMPLE = 256  # transitions coded before and after each update
@@ -41,6 +42,9 @@ class Discoveries(Stateful):
         self.found: list[dict[str, Any]] = []
         self.trail: list[float] = []
 
+    def saved_forms(self) -> dict[str, Any]:
+        return {"found": DISCOVERIES, "trail": [float]}
+
     def measure(self, steps: Steps, total: int) -> Callable[[], dict[str, float]]:
         """Call before an update on a block that ends at step `total`; call the result after it."""
         if (bits := self.bits) is None:
@@ -60,7 +64,7 @@ class Discoveries(Stateful):
                 which = (total - len(cells) + ranks[best]).tolist()
                 self._keep({"steps": total, "bits": saving * len(cells), "transitions": which})
             self.trail = [*self.trail, saving][-TRAIL:]
-            return {"bits_saved": saving}
+            return {"bits": float(before.mean()), "bits_saved": saving}
 
         return finish
 

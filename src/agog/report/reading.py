@@ -1,6 +1,5 @@
 """Gathers what can be read of a run, and notes what cannot."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -54,7 +53,7 @@ class Run:
             rows = rows or noted
         elif self.folder.discoveries_path.exists():
             with self.attempt("The discoveries are unknown"):
-                self.discoveries = json.loads(self.folder.discoveries_path.read_bytes())
+                self.discoveries = self.folder.read_discoveries()
         self.rows = [{key: value for key, value in row.items() if _finite(value)} for row in rows]
         self.last = {key: value for row in self.rows[-2:] for key, value in row.items()}
         if not self.rows:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from agog.checkpoint import COUNT, Array, Either, confirm, expect, within
 from agog.components import Components, Shape
 from agog.errors import AgogError
 from agog.spaces.parts import (
@@ -28,6 +29,14 @@ from agog.spaces.values import as_bytes, as_codes, check_finite, label_of, numbe
 
 MAX_CATEGORIES = 1_000_000  # summed over a space's components
 WIDE = 128  # reals
+PART = {
+    "path": [Either(int, str)],
+    "kind": frozenset({"categories", "reals", "image"}),
+    "shape": [COUNT],
+    "dtype": frozenset(np.dtype(code).name for code in "?bhiqBHIQefdg"),
+    "channels_last": bool,
+    "newest_frame": Either(int, bool),
+}
 
 
 class Layout:
@@ -96,8 +105,15 @@ class Layout:
 
     @classmethod
     def from_description(cls, description: Sequence[Mapping[str, Any]]) -> "Layout":
-        tuples = [{key: tuple(part[key]) for key in ("path", "shape")} for part in description]
-        return cls([Part(**{**a, **b}) for a, b in zip(description, tuples, strict=True)])
+        expect(description, [PART], "spaces")
+        with within("spaces"):
+            for part in description:
+                size = 1 if part["kind"] == "image" else prod(part["shape"])
+                bounds = Either(Array(np.int64, size), Array(np.float64, size))
+                expect(part, {"low": bounds, "high": bounds})
+                confirm((part["low"] <= part["high"]).all(), "have crossed bounds")
+            tuples = [{key: tuple(part[key]) for key in ("path", "shape")} for part in description]
+            return cls([Part(**{**a, **b}) for a, b in zip(description, tuples, strict=True)])
 
     def __str__(self) -> str:
         return ", ".join(f"{p.name} {p.kind} {p.shape}".strip() for p in self.parts)
