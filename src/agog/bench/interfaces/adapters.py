@@ -24,7 +24,7 @@ def _actions(count: int, rows: int) -> np.ndarray:
 
 
 def wrapper(count: int, rows: int, on: bool) -> Work:
-    envs = SyncVectorEnv(_makers(count))
+    envs: Any = SyncVectorEnv(_makers(count))
     envs = agog.CuriosityReward(envs) if on else envs
     envs.reset()
 

@@ -79,7 +79,8 @@ def history(n: int, read: Callable[[Any], Any]) -> Work:
 
 
 def observer(n: int, saved: bool = False) -> Work:
-    reader, text = agog.Observer(), inputs.text(n)
+    reader: Any = agog.Observer()
+    text = inputs.text(n)
     if not saved:
         return lambda: (reader.interestingness(text), reader.learn(text), reader.beauty(text))
     reader.learn(text)
