@@ -70,10 +70,11 @@ class ContextTree(Model[np.ndarray]):
         sequence = checked_symbols(data, self.symbols)
         wanted = self.used + len(sequence) * self.depth
         if wanted > len(self.counts):
-            room = min(max(wanted, 2 * self.used), MAX_CELLS // self.symbols) - len(self.counts)
-            self.counts = np.pad(self.counts, ((0, room), (0, 0)))
-            self.children = np.pad(self.children, ((0, room), (0, 0)))
-            self.log_odds = np.pad(self.log_odds, (0, room))
+            room = min(max(wanted, 2 * self.used), MAX_CELLS // self.symbols)
+            self.counts, self.children, self.log_odds = (
+                _with_room(table[: self.used], room)
+                for table in (self.counts, self.children, self.log_odds)
+            )
         return -np.log2(self._walk(sequence, sequence[:, None], learn=True)[:, 0])
 
     def size_bits(self) -> float:
@@ -110,6 +111,13 @@ class ContextTree(Model[np.ndarray]):
         asked = np.ascontiguousarray(asked)
         found, self.used = _walk(*tree, self.used, self.depth, self.prior, sequence, asked, learn)
         return found
+
+
+def _with_room(table: np.ndarray, rows: int) -> np.ndarray:
+    """Unlike padding, fresh zeros take no memory until they are used, and most never are."""
+    grown = np.zeros((rows, *table.shape[1:]), table.dtype)
+    grown[: len(table)] = table
+    return grown
 
 
 @njit(cache=True, nogil=True)
