@@ -8,12 +8,14 @@ from agog.checkpoint.forms import COUNT, Array, expect
 from agog.components import Components, Shape
 from agog.steps import Steps
 
+FINITE = {"low": np.finfo(float).min, "high": np.finfo(float).max}
+
 
 def components_form(shape: Shape, *lead: int | None) -> dict[str, Any]:
     """The form of captured `Components` with these leading axes."""
     return {
         "categories": Array(np.int32, *lead, len(shape.sizes), high=np.array(shape.sizes) - 1),
-        "reals": Array(float, *lead, shape.reals),
+        "reals": Array(float, *lead, shape.reals, **FINITE),
         "images": tuple(Array(np.uint8, *lead, *image) for image in shape.images),
     }
 
@@ -24,7 +26,7 @@ def restored_steps(state: Any, observations: Shape, actions: Shape, *lead: int |
     lead = state["valid"].shape
     shapes = {"obs": observations, "action": actions, "next_obs": observations}
     arrays = {
-        "reward": Array(float, *lead),
+        "reward": Array(float, *lead, **FINITE),
         **dict.fromkeys(("terminated", "done", "valid", "first"), Array(bool, *lead)),
         **dict.fromkeys(("age", "visits"), Array(np.int64, *lead, high=COUNT.stop)),
     }
