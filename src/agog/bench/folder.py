@@ -15,7 +15,6 @@ from agog.errors import AgogError
 VERSION = 1
 FIGURES = ("minute_limit", "success", "return", "reference_success", "reference_return")
 RESULT = {
-    **dict.fromkeys(("task", "reward"), str),
     **dict.fromkeys(("step_limit", "steps"), COUNT),
     **dict.fromkeys(FIGURES, Either(None, float)),
     "solved": bool,
