@@ -225,3 +225,9 @@ def test_curious_ppo_opens_a_lock_that_plain_ppo_does_not():
         return np.mean([episode["r"] for episode in model.ep_info_buffer])
 
     assert success(curious(PPO), curiosity={"learn_every": 1024}) > 0.8 and success(PPO) < 0.1
+
+
+@pytest.mark.parametrize(("count", "every"), [(1, 1024), (64, 2048)])
+def test_off_policy_updates_wait_for_some_rows_of_every_env(count, every):
+    model = curious(DQN)("MlpPolicy", make_vec_env("CartPole-v1", count), buffer_size=64)
+    assert model.curiosity.learn_every == every

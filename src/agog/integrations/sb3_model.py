@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
@@ -29,7 +29,6 @@ class CuriousModel(BaseAlgorithm):
         curiosity: The engine.
     """
 
-    engine_defaults: ClassVar[Mapping[str, Any]] = {}
     curiosity: Curiosity
 
     def __init__(
@@ -63,9 +62,12 @@ class CuriousModel(BaseAlgorithm):
             spaces = self._tap.source.observation_space, self._tap.source.action_space
             options = self._engine_options
             if "engine" not in options:
-                options = {**self.engine_defaults, "seed": self.seed or 0, **options}
+                options = {**self._engine_defaults(), "seed": self.seed or 0, **options}
             self.curiosity = engine_for(*spaces, self.n_envs, self.uses_task_reward, **options)
         return self._tap
+
+    def _engine_defaults(self) -> dict[str, Any]:
+        return {}
 
     def learn(self, *args: Any, **kwargs: Any) -> Any:
         with self._connect().listening():

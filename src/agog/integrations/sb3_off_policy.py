@@ -1,12 +1,13 @@
 """Curiosity for Stable-Baselines3's off-policy algorithms."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from agog.curiosity import MIN_ROWS
 from agog.errors import AgogError
 from agog.integrations.sb3_model import CuriousModel
 from agog.integrations.sb3_tap import hooked
@@ -22,7 +23,9 @@ class CuriousOffPolicy(CuriousModel, OffPolicyAlgorithm):
     is stored beside the buffer, in `episodic_bonus`.
     """
 
-    engine_defaults: ClassVar[Mapping[str, Any]] = {"learn_every": 1024}
+    def _engine_defaults(self) -> dict[str, Any]:
+        # An update encodes every env's episode again, so more envs must mean fewer updates.
+        return {"learn_every": max(1024, MIN_ROWS * self.n_envs)}
 
     def _setup_model(self) -> None:
         if self.replay_buffer_class not in (None, ReplayBuffer, DictReplayBuffer):
