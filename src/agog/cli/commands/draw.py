@@ -73,7 +73,10 @@ def _draw(picture: Path | None, bits: int, lines: bool, out: Path | None) -> dic
     drawing, figures = art.FACE, {}
     coded = picture is not None and picture.suffix.lower() == ".bits"
     if picture is not None and coded:
-        drawing = art.Drawing.decode(picture.read_bytes())
+        try:
+            drawing = art.Drawing.decode(picture.read_bytes())
+        except AgogError as error:
+            raise AgogError(f"{picture}: {error}") from error
     elif picture is not None:
         ink = art.read_silhouette(picture)
         drawing = art.fit(ink, bits)

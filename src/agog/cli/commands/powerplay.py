@@ -85,7 +85,7 @@ def command(
 def _read_tasks(path: Path) -> list[Any]:
     try:
         tasks = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise AgogError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(tasks, list):
         raise AgogError(f"{path} must hold a JSON list of tasks")
