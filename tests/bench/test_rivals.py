@@ -54,7 +54,8 @@ def test_a_rival_gets_ten_times_agogs_median(tmp_path):
     sweep = Sweep(
         Suite((DOOR_KEY,), (Contender("wonder"), Contender("sb3"))), BenchFolder(tmp_path)
     )
-    limits = {"steps": 5, "step_limit": 10**6, "minute_limit": None}
+    limits = {"steps": 5, "step_limit": 10**6, "minute_limit": None, "curve": []}
+    limits |= dict.fromkeys(("success", "return", "reference_success", "reference_return"))
     with sweep.folder.claimed():
         for job, seconds in zip(sweep.jobs(), (3, 1, 60, 1, 6, 1), strict=True):
             sweep.folder.write(job, {"solved": True, "seconds": seconds, **limits})

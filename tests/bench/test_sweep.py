@@ -36,7 +36,7 @@ JOB = Job(Trial("Some-v0", 1000), Contender("none"), 0)
 
 def result(steps, solved):
     figures = dict.fromkeys(("success", "return", "reference_success", "reference_return"))
-    limits = {"step_limit": 1000, "minute_limit": None}
+    limits = {"step_limit": 1000, "minute_limit": None, "curve": []}
     return {"steps": steps, "seconds": steps / 10, "solved": solved, **figures, **limits}
 
 
