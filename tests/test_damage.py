@@ -10,13 +10,14 @@ from pathlib import Path
 import mido
 import numpy as np
 import pytest
-import toys  # noqa: F401
 import zstandard
 from damage import changed, changes, spoiled_bytes
+from gymnasium import spaces
 from PIL import Image
 from recorded import assert_same_steps
+from toys import random_steps
 
-from agog import AgogError, History, Observer, checkpoint
+from agog import AgogError, Curiosity, History, Observer, checkpoint
 from agog.agents.driver import resume
 from agog.agents.loading import load_policy
 from agog.agents.plan import Limits
@@ -38,9 +39,37 @@ from agog.powerplay.examples import read_tasks
 
 SAMPLES = Path(__file__).parent / "samples"
 TRIES = 40
+MIXED = spaces.Dict(cell=spaces.Discrete(5), speed=spaces.Box(-1, 1, (2,)))
 
 # Each of these takes a scratch folder. It returns some state, and a function that stores a
 # changed copy of that state, opens the file, and uses what it held.
+
+
+def engine(folder, reward="wonder", space=MIXED, **settings):
+    steps, path = random_steps(space, spaces.Discrete(3), 8, 2), folder / "engine"
+    curiosity = Curiosity(space, spaces.Discrete(3), 2, reward=reward, learn_every=32, **settings)
+    for _ in range(3):
+        curiosity.observe(steps)
+
+    def use(state):
+        save(path, "curiosity engine", 1, state)
+        loaded = Curiosity.load(path)
+        loaded.features(), loaded.observe(steps), loaded.diagnosis
+
+    return curiosity.state(), use
+
+
+def run(folder):
+    shutil.unpack_archive(SAMPLES / "run-and-engine-v1.zip", folder)
+    path = folder / "run" / "checkpoint.agog"
+    stored = checkpoint.load(path, "run checkpoint", 1)
+
+    def use(state):
+        save(path, "run checkpoint", 1, {**stored, **state})
+        load_policy(path.parent)(0)
+        resume(path.parent, Limits(stored["steps"] + 8), history=False)
+
+    return {key: value for key, value in stored.items() if key != "curiosity"}, use
 
 
 def run_settings(folder):
@@ -173,6 +202,8 @@ def read_all(opened):
 
 
 STORES = {
+    "engine": engine,
+    "run": run,
     "run settings": run_settings,
     "betting": betting,
     "solve": solving,

@@ -39,7 +39,8 @@ class RunningMoments(Stateful):
         self.deviation = np.ones(size)
 
     def saved_forms(self) -> dict[str, Any]:
-        return dict.fromkeys(("mean", "variance", "deviation"), Array(np.float64, len(self.mean)))
+        numbers = Array(np.float64, len(self.mean), low=-np.inf, high=np.inf)
+        return dict.fromkeys(("mean", "variance", "deviation"), numbers)
 
     def update(self, values: np.ndarray) -> None:
         """Take in a batch, [rows, size]."""
@@ -65,5 +66,6 @@ def _standardise(values: np.ndarray, mean: np.ndarray, deviation: np.ndarray) ->
     for row in range(len(values)):
         for column in range(len(mean)):
             score = (values[row, column] - mean[column]) / deviation[column]
-            out[row, column] = min(max(score, -CLIP), CLIP)
+            # Scores are binned into indices, so none may be NaN.
+            out[row, column] = min(max(score, -CLIP), CLIP) if score == score else 0
     return out
