@@ -103,8 +103,11 @@ def _hash_transitions(
     arrays: tuple[np.ndarray, ...], fineness: np.ndarray, salts: np.ndarray, actions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     categories, reals, next_categories, next_reals = arrays
-    tries = scrambled(_hash(categories, reals, fineness, salts, None) + actions * np.uint64(3))
+    tries = _hash(categories, reals, fineness, salts, None)
     # Reals are known by their change: where in its cell a step starts should not alter its outcome.
-    changes = _hash(next_categories, next_reals, fineness * CHANGE_CELLS, salts, reals)
+    outcomes = _hash(next_categories, next_reals, fineness * CHANGE_CELLS, salts, reals)
     ends = _hash(next_categories, next_reals, fineness, salts, None)
-    return ends, tries, scrambled(tries + changes)
+    for time, env in np.ndindex(ends.shape):  # whole-array arithmetic is slow to compile
+        tries[time, env] = scrambled(tries[time, env] + actions[time, env] * np.uint64(3))
+        outcomes[time, env] = scrambled(tries[time, env] + outcomes[time, env])
+    return ends, tries, outcomes

@@ -34,13 +34,12 @@ class EpisodeMemory(Stateful):
         Returns [time, env]. An observation seen before is at distance 0, and is never encoded.
         """
         distances = np.zeros(steps.valid.shape)
-        time, is_next, env = np.nonzero(
-            np.stack([steps.first, steps.valid & (steps.visits == 0)], 1)
-        )
+        sights = np.array([steps.first, steps.valid & (steps.visits == 0)])
+        time, is_next, env = sights.swapaxes(0, 1).nonzero()
         if not len(time):
             return distances
         seen, opens = steps.next_obs[time, env], is_next == 0
-        if opens.any():
+        if np.count_nonzero(opens):
             opening = steps.obs[steps.first]
             seen.categories[opens], seen.reals[opens] = opening.categories, opening.reals
         self.reals = self.reals.astype(seen.reals.dtype, copy=False)
@@ -102,6 +101,7 @@ def _insert(
                 squared += gap * gap
             nearest = min(nearest, squared)
         distances[row], slots[row] = np.sqrt(nearest), counts[env] % CAPACITY
-        stored[env, slots[row]] = codes[row]
+        for at in range(codes.shape[1]):  # assigning the whole row takes seconds to compile
+            stored[env, slots[row], at] = codes[row, at]
         counts[env] += 1
     return distances, slots

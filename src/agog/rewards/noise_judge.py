@@ -75,7 +75,7 @@ class NoiseJudge(Stateful):
 
         situations = np.concatenate([before.compress(self.grain.kept, 1), actions], 1)
         place = column * (len(steps.valid) + ELSEWHERE) + time
-        likest, likest_elsewhere = _likest(situations, classes, place)
+        likest, likest_elsewhere = _likest(situations, classes, place, classes.max() + 1)
         bins = (before[:, sample.obs.categories.shape[1] :] / CLIP + 0.5) * (BINS - 0.01)
         symbols = np.concatenate([sample.obs.categories, bins.astype(np.int32)], 1)
         symbols += self.offsets[:-1]
@@ -84,7 +84,8 @@ class NoiseJudge(Stateful):
         zoom = 1 / np.clip(2 * _usual_size(change[:: len(change) // 128 | 1]), 1e-4, 1)
         change *= zoom
         after *= zoom
-        own, other = _changes_from_same_value(change, symbols, classes)
+        by_class = np.full((classes.max() + 1, symbols.max() + 1), np.float32(np.nan))
+        own, other = _changes_from_same_value(change, symbols, classes, by_class)
         chance = _squared(after - after[self._strangers(classes)])
 
         redrawn = self.redrawn[self.class_offsets[turn] : self.class_offsets[turn + 1]]
@@ -145,13 +146,15 @@ def _squared(difference: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _likest(situations: np.ndarray, classes: np.ndarray, place: np.ndarray) -> np.ndarray:
+def _likest(
+    situations: np.ndarray, classes: np.ndarray, place: np.ndarray, kinds: int
+) -> np.ndarray:
     """Each row's likest earlier row of its class, [from anywhere or from elsewhere, row].
 
     Only a class's closest third of matches count as memories; the others are -1.
     """
     partners = np.full((2, len(classes)), -1)
-    for kind in range(classes.max() + 1):
+    for kind in range(kinds):
         rows = np.flatnonzero(classes == kind)
         gaps = np.full((2, len(rows)), np.float32(1e30))
         for rank, row in enumerate(rows):
@@ -175,11 +178,10 @@ def _likest(situations: np.ndarray, classes: np.ndarray, place: np.ndarray) -> n
 
 @njit(cache=True, nogil=True)
 def _changes_from_same_value(
-    change: np.ndarray, symbols: np.ndarray, classes: np.ndarray
+    change: np.ndarray, symbols: np.ndarray, classes: np.ndarray, by_class: np.ndarray
 ) -> np.ndarray:
     """How each component last changed from this value, under [this class, another]; or NaN."""
     found = np.empty((2, *change.shape), np.float32)
-    by_class = np.full((classes.max() + 1, symbols.max() + 1), np.float32(np.nan))
     # The latest change from each value, and the latest before it under another class.
     latest, earlier = by_class[0].copy(), by_class[0].copy()
     latest_class = np.full(len(latest), -1)
