@@ -1,5 +1,7 @@
 """`agog train`."""
 
+import atexit
+import gc
 import json
 import time
 from shlex import quote
@@ -61,6 +63,10 @@ def command(
         raise AgogError("name an environment, such as MiniGrid-DoorKey-8x8-v0, or give --resume")
     if resume is not None and (clashes := {**_given(env=env, out=out), **task, **fixed}):
         raise AgogError(f"--resume keeps the run's own settings; leave out: {', '.join(clashes)}")
+
+    if resume is None and ":" not in f"{env}{reward}{agent}":
+        # Exit spends most of a second in collecting garbage. Only users' own code could need that.
+        atexit.register(gc.freeze)
 
     with quiet_stdout():
         from agog.agents import driver
