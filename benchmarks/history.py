@@ -44,14 +44,12 @@ def rewrite(history, folder, steps):
 
 
 def write(run, scratch):
-    """What the history costs in bytes and time, and how fast it reads."""
+    """What the history costs in bytes, and in time to write."""
     history = History(run)
     seconds, _ = rewrite(history, scratch / "again", len(history))
     return {
         "bytes_per_step": History(scratch / "again").bytes / len(history),
         "microseconds_per_step": 1e6 * seconds / len(history),
-        "read_steps_per_second": len(history) / timed(lambda: sum(1 for _ in history.blocks()))[1],
-        "sample_256_seconds": timed(history.sample, 256)[1],
     }
 
 

@@ -14,6 +14,7 @@ from contextlib import chdir
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -22,6 +23,7 @@ from agog.errors import AgogError, unknown
 
 SIZES = ("small", "usual", "tenfold")
 LIBRARIES = ("torch", "numba.np.arraymath", "minigrid", "matplotlib.figure", "scipy.special")
+SHORT_SECONDS = 0.5
 START_UP = "start-up"
 LAUNCHES = (
     "--help",
@@ -74,7 +76,7 @@ def start_up() -> list[dict[str, Any]]:
 
     with TemporaryDirectory() as scratch:
         tries = [(launch(line), launch(line)) for line in LAUNCHES]
-    return [min(pair, key=lambda row: row["cpu_seconds"]) for pair in tries]
+    return [min(pair, key=itemgetter("cpu_seconds")) for pair in tries]
 
 
 def measure(cases: Sequence[Case]) -> Iterator[dict[str, Any]]:
@@ -117,9 +119,9 @@ def _figures() -> dict[str, Any]:
         _trial(prepare, _case.usual)  # loads, or compiles, all that the case uses
     row: dict[str, Any] = {}
     for label, size in zip(SIZES, (_case.small, _case.usual, 10 * _case.usual), strict=True):
-        figures = _trial(_case.prepare, size)
+        figures = _best(_case.prepare, size)
         if _case.bare is not None:
-            bare = _trial(_case.bare, size)
+            bare = _best(_case.bare, size)
             figures |= {key: figures[key] - bare[key] for key in ("seconds", "cpu_seconds")}
         row[label] = {"size": size, **figures}
     usual, tenfold = row["usual"], row["tenfold"]
@@ -127,6 +129,14 @@ def _figures() -> dict[str, Any]:
         "time_growth": tenfold["cpu_seconds"] / max(usual["cpu_seconds"], 1e-3),
         "memory_growth": max(tenfold["megabytes"], 1) / max(usual["megabytes"], 1),
     }
+
+
+def _best(prepare: Prepare, size: int) -> dict[str, float]:
+    """Short work is the most easily disturbed, so it gets a second try."""
+    tries = [_trial(prepare, size)]
+    if tries[0]["cpu_seconds"] < SHORT_SECONDS:
+        tries.append(_trial(prepare, size))
+    return min(tries, key=itemgetter("cpu_seconds"))
 
 
 def _trial(prepare: Prepare, size: int) -> dict[str, float]:
