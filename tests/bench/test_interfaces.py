@@ -17,8 +17,9 @@ DOES_NO_WORK = {"AgogError"}
 
 
 def uncovered(cases):
-    """The commands, exported names and names that the manual imports, which have no case."""
+    """The commands, and the names that are exported or in the manual, which have no case."""
     names = {name for package in PACKAGES for name in import_module(package).__all__}
+    names |= set(re.findall(r"^## `[\w.]+\.(\w+)`", (DOCS / "api.md").read_text(), re.M))
     for page in DOCS.glob("*.md"):
         for imported in re.findall(r"^from agog\S* import ([\w, ]+)", page.read_text(), re.M):
             names |= set(imported.split(", "))

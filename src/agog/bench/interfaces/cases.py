@@ -59,7 +59,7 @@ def _adapter(name: str, steps: Callable[..., Work], needs: str | None = None) ->
 
 def _world(name: str, usual: int) -> Case:
     prepare = partial(calls.world_model, name)
-    return Case(name.partition(":")[2], "steps", 64, usual, prepare, "Layout Steps")
+    return Case(name.partition(":")[2], "steps", 64, usual, prepare, "Model Layout Steps")
 
 
 def _sequence(name: str, usual: int, *options: object) -> Case:
@@ -114,7 +114,7 @@ CASES = (
     *_adapter("curious(PPO)", adapters.ppo, "stable_baselines3"),
     *_adapter("curious(DQN)", adapters.dqn, "stable_baselines3"),
     *_adapter("CuriosityTransform", adapters.torchrl, "torchrl"),
-    Case("load_policy", "actions", 1, 500, calls.policy),
+    Case("load_policy", "actions", 1, 500, calls.policy, "Policy"),
     Case("History.blocks", "steps", *RUN, partial(calls.history, read=lambda h: sum(1 for _ in h.blocks()))),
     Case("History.sample(256)", "steps kept", *RUN, partial(calls.history, read=lambda h: h.sample(256, 0))),
     Case("History.episode", "steps kept", *RUN, partial(calls.history, read=lambda h: h.episode(h.episodes // 2))),
