@@ -2,6 +2,7 @@
 
 import json
 import sys
+from importlib.metadata import version
 
 import pytest
 from hypothesis import given
@@ -42,3 +43,14 @@ def test_a_missing_extra_is_an_import_error_too(monkeypatch):
     with pytest.raises(ImportError, match=r'pip install ".\[ray]"') as caught:
         require("ray", "ray")
     assert isinstance(caught.value, AgogError)
+
+
+@pytest.mark.parametrize("line", ["trian", "train --step 5", "train --steps many", "eval"])
+def test_a_mistyped_line_is_reported_as_any_mistake_is(cli, line):
+    status, out, err = cli(*line.split())
+    assert (status, out) == (2, "") and err.startswith("agog: ") and "--help" in err
+
+
+def test_agog_alone_gives_help_or_its_version(cli):
+    assert cli()[:2] == cli("--help")[:2] and "reproduce" in cli()[1]
+    assert cli("--version") == (0, f"agog {version('agog')}\n", "")

@@ -6,21 +6,35 @@ import sys
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
+from typing import Annotated, Any
 
 import typer
 
+import agog
 from agog.cli import commands
+from agog.cli.output import INTERRUPTED, MISTAKE, complain
 from agog.errors import AgogError
+
+UsageError: Any = typer.BadParameter.__base__  # Typer does not export it
 
 app = typer.Typer(
     help="A curiosity engine: it pays a learner for compression progress.",
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 for module in iter_modules(commands.__path__):
     app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+
+
+@app.callback(invoke_without_command=True)
+def _alone(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version or context.invoked_subcommand is None:
+        print(f"agog {agog.__version__}" if version else context.get_help())
+        raise typer.Exit()
 
 
 def main() -> None:
@@ -31,7 +45,12 @@ def main() -> None:
     # Imports make a million lasting objects, and by default the collector keeps going over them.
     gc.set_threshold(20_000)
     try:
-        app(prog_name="agog")
+        sys.exit(app(prog_name="agog", standalone_mode=False) or 0)
+    except typer.Abort:  # standard input ended
+        sys.exit(INTERRUPTED)
+    except UsageError as error:
+        path = error.ctx.command_path if error.ctx else "agog"
+        complain(f"{error.format_message()}\nSee: {path} --help")
     except (AgogError, OSError) as error:
-        print(f"agog: {error}", file=sys.stderr)
-        sys.exit(2)
+        complain(error)
+    sys.exit(MISTAKE)

@@ -1,6 +1,5 @@
 """`agog bench`."""
 
-import json
 import re
 import sys
 from dataclasses import replace
@@ -9,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.options import Success, assigned
-from agog.cli.output import AsJson, quiet_stdout, readable, table
+from agog.cli.options import Minutes, Overrides, Success, Workers, assigned, counted
+from agog.cli.output import MISSED, AsJson, print_json, quiet_stdout, readable, show_plot, table
 from agog.errors import AgogError, unknown
 from agog.settings import checked
 
@@ -35,17 +34,15 @@ def command(
         Option("--reward", help="NAME[,setting=value...], in place of the suite's. Repeatable."),
     ] = None,
     seeds: Annotated[str | None, Option(help="Which seeds, such as 0-4 or 1,5,9.")] = None,
-    steps: Annotated[int | None, Option(help="Stop each run here, unless its task says @.")] = None,
-    minutes: Annotated[float | None, Option(help="Stop each run after this long.")] = None,
+    steps: Annotated[int | None, counted("Stop each run here, unless its task says @.")] = None,
+    minutes: Minutes = None,
     until_success: Annotated[
         float | None, Option(help="The rate of success that solves a task; 0 takes all the steps.")
     ] = None,
     success: Success = None,
-    overrides: Annotated[
-        Texts, Option("--set", help="Override a setting in every run: name=value. Repeatable.")
-    ] = None,
+    overrides: Overrides = None,
     episodes: Annotated[int, Option(help="Episodes on the reference after a solved run.")] = 100,
-    workers: Annotated[int | None, Option(help="Local processes. [default: one a core]")] = None,
+    workers: Workers = None,
     ray: Annotated[str | None, Option(help="Run on the Ray cluster at this address.")] = None,
     out: Annotated[Path | None, Option(help="The sweep's folder. [default: bench/SUITE]")] = None,
     summary: Annotated[bool, Option("--summary", help="Show what is there; run nothing.")] = False,
@@ -64,7 +61,6 @@ def command(
         _interfaces(tasks, as_json)
         return
     with quiet_stdout():
-        from agog import plots
         from agog.bench.suites import SUITES
 
         if suite not in (*SUITES, "throughput"):
@@ -109,11 +105,13 @@ def command(
             report = {"rows": rows, "runs": runs, "failed": sweep.failed}
             charts, cells, plot = statistics.charts(finished), _medians(rows), out / "curves.svg"
         if charts:
-            plots.save(charts, plot)
-            print(f"The plot is in {plot}", file=sys.stderr)
-    print(json.dumps({"suite": suite, **report}) if as_json else table(cells))
+            show_plot(charts, plot)
+    if as_json:
+        print_json({"suite": suite, **report})
+    else:
+        print(table(cells))
     if report["failed"]:
-        raise Exit(1)
+        raise Exit(MISSED)
 
 
 def _interfaces(texts: Texts, as_json: bool) -> None:
@@ -131,11 +129,11 @@ def _interfaces(texts: Texts, as_json: bool) -> None:
     failed = {row["name"]: row["failed"] for row in rows if "failed" in row}
     if as_json:
         report = {"suite": "interfaces", "start_up": launches, "rows": rows, "failed": failed}
-        print(json.dumps(report))
+        print_json(report)
     else:
         print("\n\n".join(table(cells) for cells in _costs(launches, rows) if cells[1:]))
     if failed:
-        raise Exit(1)
+        raise Exit(MISSED)
 
 
 def _costs(launches: list[dict[str, Any]], rows: list[dict[str, Any]]) -> list[list[list[str]]]:
