@@ -61,6 +61,20 @@ def test_each_fault_is_found_alone(fault, faulty, sound):
     assert diagnosis(**sound) == {}
 
 
+def test_a_pay_that_has_ended_chases_nothing():
+    class Fading(PayForChange):
+        size = 1.0
+
+        def score(self, steps, memory):
+            return self.size * super().score(steps, memory)
+
+        def learn(self, steps, memory):
+            self.size *= 1e-3
+            return {}
+
+    assert diagnosis(Fading, tv=True) == {}
+
+
 def test_nothing_is_said_too_early():
     assert diagnosis(prizes=[0]) == diagnose({}) == {}
 

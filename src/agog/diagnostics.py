@@ -15,6 +15,7 @@ MIN_STEPS = 8_000  # nothing is diagnosed sooner
 PATIENCE = 200_000  # steps without news or gain, before a task that pays is given up on
 SAMPLE = 256  # transitions whose observations are looked at in an update
 MAX_SEEN = 4096  # a world with more distinct observations never counts as seen through
+ENDED = 1e-4  # a pay below this share of its peak has ended, so nothing is being chased
 MIN_SURVEY = 1000  # transitions in a block that is searched for noise
 SURVEY_EVERY = 131_072  # transitions between searches for noise, at most
 
@@ -120,7 +121,9 @@ class Monitor(Stateful):
 
     def _watch_noise(self, steps: Steps, picked: tuple, pay: np.ndarray) -> None:
         figures = dict.fromkeys(("noise_steps", "noise_pay", "noise_correlation"), 0.0)
-        if self.kept is not None and not self.kept.all() and pay.any():
+        self._raise_to("largest_pay", np.abs(pay).mean())
+        paying = np.abs(pay).mean() > ENDED * self.totals["largest_pay"]
+        if self.kept is not None and not self.kept.all() and paying:
             before, after = steps.obs[picked].pooled(), steps.next_obs[picked].pooled()
             moves = (after.reals - before.reals) / (after.reals.std(0, dtype=float) + 1e-12)
             change = np.concatenate([before.categories != after.categories, moves**2], 1)
@@ -131,7 +134,7 @@ class Monitor(Stateful):
             if noise.std() * pay.std() > 0:
                 figures["noise_correlation"] = np.corrcoef(noise, pay)[0, 1]
         for name, value in figures.items():
-            self._follow(name, value)
+            self._follow(name, value, None if paying else 1)
 
     def _watch_novelty(self, steps: Steps, picked: tuple) -> None:
         known = len(self.seen)

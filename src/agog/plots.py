@@ -69,6 +69,7 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     background: Any = None
+    y_range: tuple[float, float] | None = None
 
 
 def save(charts: Chart | Sequence[Chart], path: str | os.PathLike) -> None:
@@ -124,6 +125,8 @@ def _draw(chart: Chart, axes: Any) -> None:
     else:
         axes.imshow(chart.background, cmap="Greys", interpolation="nearest")
     handles = [_draw_series(chart, place, axes) for place in range(len(chart.series))]
+    if chart.y_range is not None:
+        axes.set_ylim(chart.y_range)
     named = [(h, s.name) for h, s in zip(handles, chart.series, strict=True) if s.name]
     if len(named) > 1:
         axes.legend(*zip(*named, strict=True))

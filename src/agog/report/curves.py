@@ -9,6 +9,7 @@ from agog.report.reading import Run
 
 POINTS = 240  # on a curve
 LONGEST_NAME = 44
+RANGES = {"success": (-0.03, 1.03)}  # or a flat curve would get an axis of impossible shares
 
 
 def progress(groups: Mapping[str, Sequence[Run]]) -> list[Chart]:
@@ -21,7 +22,8 @@ def progress(groups: Mapping[str, Sequence[Run]]) -> list[Chart]:
                 for colour, (name, runs) in enumerate(groups.items())
             ]
             if series := [each for each in bands if each is not None]:
-                charts.append(Chart(f"{figure.capitalize()} by {x}", x, label, series))
+                title, y_range = f"{figure.capitalize()} by {x}", RANGES.get(figure)
+                charts.append(Chart(title, x, label, series, y_range=y_range))
     return charts
 
 
