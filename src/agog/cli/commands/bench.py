@@ -46,6 +46,7 @@ def command(
     ray: Annotated[str | None, Option(help="Run on the Ray cluster at this address.")] = None,
     out: Annotated[Path | None, Option(help="The sweep's folder. [default: bench/SUITE]")] = None,
     summary: Annotated[bool, Option("--summary", help="Show what is there; run nothing.")] = False,
+    device: Annotated[str | None, Option(help="Where networks run. [default: cpu]")] = None,
     rlexplore_python: Annotated[str | None, Option(help="A Python that has rllte-core.")] = None,
     deir_python: Annotated[str | None, Option(help="A Python that runs DEIR's code.")] = None,
     deir_folder: Annotated[str | None, Option(help="A checkout of DEIR's code.")] = None,
@@ -56,7 +57,7 @@ def command(
         (seeds, steps, minutes, until_success, success, overrides, workers, ray, summary)
     )
     if suite == "interfaces":
-        if sweeping or any((rewards, out, rlexplore_python, deir_python, deir_folder)):
+        if sweeping or any((rewards, out, device, rlexplore_python, deir_python, deir_folder)):
             raise AgogError("interfaces takes only --task and --json")
         _interfaces(tasks, as_json)
         return
@@ -70,9 +71,12 @@ def command(
             from agog.bench import throughput
 
             if sweeping:
-                raise AgogError("throughput takes only --task, --reward and --rlexplore-python")
+                raise AgogError(
+                    "throughput takes only --task, --reward, --device and --rlexplore-python"
+                )
             names = rewards or [*throughput.MODULES, "wonder"]
-            rows = throughput.measure(tasks or list(throughput.LOADS), names, rlexplore_python)
+            loads = tasks or list(throughput.LOADS)
+            rows = throughput.measure(loads, names, rlexplore_python, device or "cpu")
             report: dict[str, Any] = {"rows": rows, "failed": {}}
             charts, cells, plot = throughput.charts(rows), _speeds(rows), out / "throughput.svg"
         else:
@@ -85,6 +89,8 @@ def command(
             rules: dict[str, Any] = {} if success is None else {"success": success}
             if until_success is not None:
                 rules["until_success"] = until_success or None
+            if device is not None:
+                overrides = [f"device={device}", *(overrides or ())]
             sweep = Sweep(
                 _changed(SUITES[suite], tasks, rewards, seeds, steps, rules, overrides),
                 BenchFolder(out),
