@@ -1,14 +1,19 @@
 """What each env's episode has seen and tried so far, kept as hashes."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numba import njit
 
-from agog.checkpoint import Stateful
+from agog.checkpoint import Array, Stateful, confirm
 from agog.components import Components, Shape
 from agog.grain import Grain, scrambled
 from agog.steps import Steps
 
-SLOTS = 4096  # for each env; a longer episode forgets by overwriting
+# For each env. A step fills up to two, and each episode clears them all. So the table grows only
+# once an episode is long, and beyond about 5,000 steps it forgets by overwriting.
+SLOTS, LARGE_SLOTS = 4096, 16384
 PROBES = 8
 MAX_ACTIONS = 32  # with more, the features leave out what each action led to
 TRACE_RATES = (1.0, 0.25, 0.05)
@@ -28,6 +33,15 @@ class Recall(Stateful):
         self.current = np.zeros(num_envs, np.uint64)
         self.age = np.zeros(num_envs, np.int64)  # 0 between episodes
         self.traces = np.zeros((num_envs, len(TRACE_RATES)))
+
+    def saved_forms(self) -> dict[str, Any]:
+        envs = len(self.age)
+        return {"keys": Array(np.uint64, envs, None), "values": Array(np.int32, envs, None)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore(state)
+        sized = self.keys.shape == self.values.shape and self.keys.shape[1] in (SLOTS, LARGE_SLOTS)
+        confirm(sized, "has tables of a wrong size")
 
     def follow(self, steps: Steps, grain: Grain) -> None:
         """Remember `steps`, and fill in their `first`, `age` and `visits`."""
@@ -51,6 +65,11 @@ class Recall(Stateful):
         done: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Remember hashed [time, env] steps. Returns their ages, and earlier visits of each end."""
+        if self.keys.shape[1] == SLOTS and self.age.max() + len(valid) > SLOTS // 4:
+            # Wherever the larger table looks for a key, it finds a copy.
+            self.keys, self.values = (
+                np.tile(table, LARGE_SLOTS // SLOTS) for table in (self.keys, self.values)
+            )
         tables = self.keys, self.values, self.current, self.age, self.traces
         return _walk(*tables, self.choices, keys, action.categories, next_keys, valid, first, done)
 
@@ -72,12 +91,12 @@ class Recall(Stateful):
 @njit(inline="always")
 def _slot(keys: np.ndarray, env: int, key: np.uint64) -> np.int64:
     """Where `key` is, or else where to put it."""
-    home = np.int64(key >> np.uint64(40))
+    home, last = np.int64(key >> np.uint64(40)), keys.shape[1] - 1
     for probe in range(PROBES):
-        slot = (home + probe) & (SLOTS - 1)
+        slot = (home + probe) & last
         if keys[env, slot] == key or keys[env, slot] == 0:
             return slot
-    return home & (SLOTS - 1)
+    return home & last
 
 
 @njit(inline="always")
@@ -149,6 +168,7 @@ def _features(
             slot = _slot(keys, env, pair)
             if keys[env, slot] == pair:
                 out[env, start + action] = 1
-                seen = max(values[env, values[env, slot] & (SLOTS - 1)], 1)
+                outcome = keys[env, values[env, slot] & (keys.shape[1] - 1)]
+                seen = max(values[env, _slot(keys, env, outcome)], 1)
                 out[env, start + choices + action] = 1 - seen**-0.5
     return out

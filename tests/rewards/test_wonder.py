@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 from toys import random_walk
 
-from agog import Curiosity, Transitions
+from agog import Curiosity, Transitions, recall
 from agog.envs.task import Task
 from agog.experiments.thirds import pay_shares
 
@@ -90,3 +90,46 @@ def test_the_default_weight_follows_the_tasks_reward():
     assert weight(lambda end: 500.0 * end) == 5
     assert weight(lambda end: 0.0 * end - 3) == 3
     assert weight(lambda end: 0.0 * end - 3, terminated=True) == 0.01
+
+
+def stroll(places):
+    """One episode that passes these places of a long street, in order."""
+    cells = np.stack(np.divmod(places, 64), 1)[:, None]
+    no = np.zeros((len(places) - 1, 1), bool)
+    return Transitions(
+        obs=cells[:-1],
+        action=no * 0,
+        next_obs=cells[1:],
+        reward=no * 0,
+        terminated=no,
+        truncated=no,
+    )
+
+
+def street(**options):
+    space = spaces.MultiDiscrete([64, 64])
+    return Curiosity(space, spaces.Discrete(2), **RAW, learn_every=10**6, **options)
+
+
+@pytest.mark.parametrize(("slots", "low", "high"), [(recall.LARGE_SLOTS, 0, 0.02), (4096, 0.2, 1)])
+def test_a_long_episode_is_not_paid_again_for_its_start(monkeypatch, slots, low, high):
+    monkeypatch.setattr(recall, "LARGE_SLOTS", slots)
+    pay = street().observe(stroll(np.r_[:3000, :500]))
+    assert pay[:2999].min() > 0.5 and pay[2999:].max() < 0.51  # no novelty, only progress
+    assert low <= np.mean(pay[2999:] > 0.26) <= high
+
+
+def test_the_table_of_visits_grows_without_forgetting():
+    curiosity, steps = street(), stroll(np.r_[:1200, :100])
+    pay = np.concatenate([curiosity.observe(steps[at : at + 100]) for at in range(0, 1299, 100)])
+    assert np.mean(pay[1199:] == 0.25) > 0.9 and curiosity.recall.keys.size == recall.LARGE_SLOTS
+    assert np.array_equal(Curiosity.from_state(curiosity.state()).features(), curiosity.features())
+
+
+def test_a_memory_that_was_overwritten_at_512_still_opens():
+    old = street()
+    old.memory.capacity = 512
+    old.observe(stroll(np.r_[:700]))
+    loaded = Curiosity.from_state(old.state())
+    assert loaded.observe(stroll(np.r_[699:900])).min() > 0.5
+    assert loaded.memory.counts.tolist() == [712]

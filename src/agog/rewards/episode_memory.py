@@ -10,7 +10,9 @@ from agog.checkpoint import COUNT, Array, Stateful, confirm
 from agog.components import Components, Shape
 from agog.steps import Steps
 
-CAPACITY = 512  # for each env; after that the oldest are overwritten
+# For each env. Then the oldest are overwritten, and a policy can learn to be paid for them again.
+CAPACITY, SMALL_CAPACITY = 4096, 512
+WIDE = 256  # components, beyond which encoding a large memory again costs too much
 SPACING_ENVS = 16
 
 Encode = Callable[[Components], np.ndarray]
@@ -27,6 +29,7 @@ class EpisodeMemory(Stateful):
         self.codes: np.ndarray = np.zeros((num_envs, 0, code_width), np.float32)
         self.counts = np.zeros(num_envs, np.int64)
         self.sizes = np.array(shape.sizes)
+        self.capacity = SMALL_CAPACITY if shape.width > WIDE else CAPACITY
 
     def visit(self, steps: Steps, encode: Encode) -> np.ndarray:
         """Remember each first sight, and return its distance from the nearest earlier one.
@@ -57,11 +60,9 @@ class EpisodeMemory(Stateful):
 
     def spacing(self) -> float:
         """The mean distance from a remembered observation to the nearest earlier one, or 0."""
-        held = np.arange(self.codes.shape[1]) < self.counts[:SPACING_ENVS, None]
-        env, slot = np.nonzero(held)
-        scratch = np.empty_like(self.codes[:SPACING_ENVS]), self.counts.copy()
-        distances, _ = _insert(*scratch, self.codes[env, slot], env, slot == 0)
-        return float(distances.sum() / max(np.count_nonzero(distances), 1))
+        held = np.minimum(self.counts[:SPACING_ENVS], self.codes.shape[1])
+        # Measuring all would cost the square of an episode's length.
+        return _spacing(self.codes, held, max(-(-(held.max() ** 2) // SMALL_CAPACITY**2), 1))
 
     def saved_forms(self) -> dict[str, Any]:
         envs = len(self.counts)
@@ -73,16 +74,33 @@ class EpisodeMemory(Stateful):
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         room = self.codes.shape[1]
+        if room == SMALL_CAPACITY < self.capacity:  # version 0.1.0 overwrote from there on
+            self.counts = np.minimum(self.counts, room)
         alike = room == self.categories.shape[1] == self.reals.shape[1]
-        confirm(alike and min(self.counts.max(), CAPACITY) <= room, "lacks what it has counted")
+        confirm(
+            alike and min(self.counts.max(), self.capacity) <= room, "lacks what it has counted"
+        )
 
     def _make_room(self, needed: int) -> None:
         room = self.codes.shape[1]
-        if room < min(needed, CAPACITY):
-            padding = (0, 0), (0, min(max(needed, 2 * room), CAPACITY) - room), (0, 0)
+        if room < min(needed, self.capacity):
+            padding = (0, 0), (0, min(max(needed, 2 * room), self.capacity) - room), (0, 0)
             self.categories, self.reals, self.codes = (
                 np.pad(store, padding) for store in (self.categories, self.reals, self.codes)
             )
+
+
+@njit(inline="always")
+def _distance(stored: np.ndarray, code: np.ndarray) -> np.float32:
+    """From the nearest stored code; 0 if there is none."""
+    nearest = np.float32(1e30 if len(stored) else 0)
+    for slot in range(len(stored)):
+        squared = np.float32(0)
+        for at in range(len(code)):
+            gap = code[at] - stored[slot, at]
+            squared += gap * gap
+        nearest = min(nearest, squared)
+    return np.sqrt(nearest)
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -93,15 +111,19 @@ def _insert(
     for row, env in enumerate(envs):
         if opens[row]:
             counts[env] = 0
-        nearest = np.float32(1e30 if counts[env] else 0)
-        for slot in range(min(counts[env], CAPACITY)):
-            squared = np.float32(0)
-            for at in range(codes.shape[1]):
-                gap = codes[row, at] - stored[env, slot, at]
-                squared += gap * gap
-            nearest = min(nearest, squared)
-        distances[row], slots[row] = np.sqrt(nearest), counts[env] % CAPACITY
+        distances[row] = _distance(stored[env, : counts[env]], codes[row])
+        slots[row] = counts[env] % stored.shape[1]
         for at in range(codes.shape[1]):  # assigning the whole row takes seconds to compile
             stored[env, slots[row], at] = codes[row, at]
         counts[env] += 1
     return distances, slots
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _spacing(stored: np.ndarray, held: np.ndarray, stride: int) -> float:
+    total, count = 0.0, 0
+    for env in range(len(held)):
+        for slot in range(env % stride, held[env], stride):
+            distance = _distance(stored[env, :slot], stored[env, slot])
+            total, count = total + distance, count + (distance > 0)
+    return total / max(count, 1)

@@ -56,7 +56,7 @@ class _Authors(Training):
     learning_rate: float = 3e-4
     batch: int = setting(512, low=1)
     epochs: int = setting(4, low=1)
-    capacity: int = setting(1024, low=1)
+    capacity: int = setting(4096, low=1)
 
 
 class ETD(Episodic):
