@@ -50,8 +50,12 @@ def _linear(weight: Any, bias: Any, inputs: Tensor, onwards: bool = True) -> Pas
     matrix = weight.to(inputs.dtype)
 
     def back(gradient: Tensor) -> Tensor | None:
-        weight.grad.copy_(gradient.T @ inputs)
-        bias.grad.copy_(gradient.sum(0))
+        if gradient.dtype == weight.dtype:
+            torch.mm(gradient.T, inputs, out=weight.grad)
+            torch.sum(gradient, 0, out=bias.grad)
+        else:
+            weight.grad.copy_(gradient.T @ inputs)
+            bias.grad.copy_(gradient.sum(0))
         return gradient @ matrix if onwards else None
 
     return nn.functional.linear(inputs, matrix, bias.to(inputs.dtype)), back

@@ -31,6 +31,9 @@ class AtariPool(AtariVectorEnv):
         self._ended = terminated | truncated
         return self._padded(obs), reward.astype(float), terminated, truncated, info
 
+    def close_extras(self, **_: Any) -> None:
+        vars(self).pop("ale", None)  # this ends its threads
+
     def _padded(self, obs: np.ndarray) -> np.ndarray:
         """ALE fills a young episode's stack with black, and Gymnasium with its first frame."""
         for env in np.flatnonzero(self._blanks > 0):
