@@ -13,7 +13,10 @@ from agog.cli.output import MISSED, AsJson, print_json, quiet_stdout, readable, 
 from agog.errors import AgogError, unknown
 from agog.settings import checked
 
-SUITE_HELP = "quick, minigrid, noise, control, pixels, throughput, interfaces or rivals."
+SUITE_HELP = (
+    "quick, minigrid, noise, control, pixels, steps, ablation, records, throughput, interfaces "
+    "or rivals."
+)
 MAX_SEEDS = 10_000
 
 Texts = list[str] | None
