@@ -28,8 +28,8 @@ class Recall(Stateful):
         simple = actions.width == len(actions.sizes) == 1 and actions.sizes[0] <= MAX_ACTIONS
         self.choices = actions.sizes[0] if simple else 0
         self.width = len(TRACE_RATES) + 1 + 2 * self.choices
-        self.keys = np.zeros((num_envs, SLOTS), np.uint64)
-        self.values = np.zeros((num_envs, SLOTS), np.int32)
+        self.keys: np.ndarray = np.zeros((num_envs, SLOTS), np.uint64)
+        self.values: np.ndarray = np.zeros((num_envs, SLOTS), np.int32)
         self.current = np.zeros(num_envs, np.uint64)
         self.age = np.zeros(num_envs, np.int64)  # 0 between episodes
         self.traces = np.zeros((num_envs, len(TRACE_RATES)))

@@ -125,5 +125,6 @@ def _spacing(stored: np.ndarray, held: np.ndarray, stride: int) -> float:
     for env in range(len(held)):
         for slot in range(env % stride, held[env], stride):
             distance = _distance(stored[env, :slot], stored[env, slot])
-            total, count = total + distance, count + (distance > 0)
+            total += float(distance)
+            count += 1 if distance else 0
     return total / max(count, 1)
