@@ -3,10 +3,12 @@ import pytest
 from toys import Aim, Lock
 
 import agog
+from agog.agents.balance import Balance
 from agog.agents.driver import train
 from agog.agents.evaluation import evaluate
 from agog.agents.plan import Limits, Plan
 from agog.agents.ppo import advantages
+from agog.components import Shape
 from agog.envs.task import Task
 from agog.rewards import scale
 
@@ -80,3 +82,18 @@ def test_the_agent_learns_to_die_only_if_dying_is_free(tmp_path, monkeypatch, ho
 def test_a_goal_beside_endless_novelty_is_taken(tmp_path, options, tempted):
     summary = train(Plan(Task("agog/Temptation-v0"), Limits(60_000), overrides=options), tmp_path)
     assert summary["success"] < 0.5 if tempted else summary["success"] > 0.95
+
+
+@pytest.mark.parametrize(("signal", "noise", "others"), [(2, 0.125, 0.2), (100, 0.25, 1)])
+def test_inputs_that_outnumber_the_signal_are_turned_down(signal, noise, others):
+    balance = Balance(Shape((), signal + 16), Shape((4,) * 4, signal + 16 + 6))
+    gains = np.ones(signal + 26, np.float32)
+    for kept, expected in (
+        (np.arange(signal + 16) < signal, noise),
+        (np.ones(signal + 16, bool), 1),
+    ):
+        for _ in range(40):
+            balance.follow(gains, kept)
+        assert gains[4 : 4 + signal] == pytest.approx(1)
+        assert gains[4 + signal : -6] == pytest.approx(expected, abs=1e-3)
+        assert gains[[0, -1]] == pytest.approx(1 if kept.all() else others, abs=1e-3)

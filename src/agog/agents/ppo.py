@@ -10,6 +10,7 @@ from torch import Tensor
 
 from agog.agents.actor_critic import ActorCritic
 from agog.agents.arena import Arena
+from agog.agents.balance import Balance
 from agog.agents.base import Agent, Policy, Setup
 from agog.agents.senses import Senses
 from agog.components import Components, Shape
@@ -23,7 +24,6 @@ from agog.transitions import Transitions
 
 SEQUENCE = 16  # with memory, gradients go back this many steps
 PLAYING_TEMPERATURE = 0.5  # a trained policy need not explore, but some chance breaks its loops
-FADE_RATE = 0.25
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ class PPO(Agent):
         inputs = seen.pooled() + self.new_senses(1).shape + Shape(images=seen.images)
         with seeded(self.rng):
             self.network = ActorCritic(inputs, setup.actions.shape, settings.width, settings.memory)
-        self._favour(seen, inputs)
+        self.balance = Balance(seen, inputs)
+        self.balance.begin(self.network)
         self.network.to(setup.device)
         self.optimiser = Adam(
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
@@ -123,18 +124,6 @@ class PPO(Agent):
     @classmethod
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
         return {"see_compressor": curious}
-
-    @torch.no_grad()
-    def _favour(self, seen: Shape, inputs: Shape) -> None:
-        """Keep a narrow observation from being drowned by the policy's other inputs (ours)."""
-        pooled, reals = seen.pooled(), self.network.trunk.reals
-        others = np.r_[
-            len(pooled.sizes) : len(inputs.sizes), len(inputs.sizes) + pooled.reals : inputs.width
-        ]
-        self.network.gains[others] = min(1, (sum(pooled.sizes) + pooled.reals) / (len(others) or 1))
-        if reals is not None:
-            # PyTorch starts each weight with a variance of a third over the number of inputs.
-            reals.weight[:, : seen.reals] *= (3 * inputs.reals / pooled.width) ** 0.5
 
     def new_senses(self, num_envs: int) -> Senses:
         settings = self.settings
@@ -208,19 +197,8 @@ class PPO(Agent):
         # Last, so that the inputs were scaled alike when acting and when learning.
         network.trunk.adapt(inputs)
         if settings.see_compressor:
-            self._turn_down_noise(inputs.categories.shape[1])
+            self.balance.follow(network.gains, self.grain.kept)
         return {"entropy": (entropy + real_entropy).mean().item()}
-
-    def _turn_down_noise(self, first_real: int) -> None:
-        """Fade the inputs that the compressor calls noise, until together they count as one (ours).
-
-        They are never cut off, since the task may need them.
-        """
-        shape = self.setup.observations.shape.pooled()
-        seen = np.r_[: len(shape.sizes), first_real : first_real + shape.reals]
-        kept = self.grain.kept
-        wanted = np.where(kept, 1, max(int((~kept).sum()), 1) ** -0.5)
-        self.network.gains[seen] += FADE_RATE * (wanted - self.network.gains[seen])
 
     def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:
         settings = self.settings

@@ -1,0 +1,46 @@
+"""Weighs a policy's inputs, so that the observation's signal is not drowned (ours)."""
+
+import numpy as np
+import torch
+
+from agog.agents.actor_critic import ActorCritic
+from agog.components import Shape
+
+FADE_RATE = 0.25
+
+
+class Balance:
+    """Noise, and the inputs that are not the observation, get less the more they outnumber it.
+
+    Nothing is ever cut off, since the task may need it.
+    """
+
+    def __init__(self, seen: Shape, inputs: Shape) -> None:
+        pooled, first_real = seen.pooled(), len(inputs.sizes)
+        self.observed = np.r_[: len(pooled.sizes), first_real : first_real + pooled.reals]
+        self.others = np.setdiff1d(np.arange(inputs.width), self.observed)
+        self.values = np.array([*pooled.sizes, *[1] * pooled.reals])  # as if spelled out one-hot
+        # PyTorch starts each weight with a variance of a third over the number of inputs.
+        self.reals, self.boost = seen.reals, (3 * inputs.reals / pooled.width) ** 0.5
+
+    @torch.no_grad()
+    def begin(self, network: ActorCritic) -> None:
+        """Set up a new network, to which all of the observation is signal."""
+        network.gains[self.others] = _share(self.values.sum(), len(self.others))
+        if network.trunk.reals is not None:
+            network.trunk.reals.weight[:, : self.reals] *= self.boost
+
+    def follow(self, gains: np.ndarray, kept: np.ndarray) -> None:
+        """Fade what the compressor calls noise, until together it counts as one input at most."""
+        noise, signal = self.observed[~kept], self.values[kept].sum()
+        wanted = np.ones_like(gains)
+        wanted[noise] = max(len(noise), 1) ** -0.5
+        wanted[self.others] = _share(signal, len(self.others))
+        gains += FADE_RATE * (wanted - gains)
+        if len(noise):  # what outnumbers the signal cannot wait to fade
+            for crowd in (noise, self.others):
+                gains[crowd] = np.minimum(gains[crowd], _share(signal, len(crowd)))
+
+
+def _share(signal: int, crowd: int) -> float:
+    return min(1, max(signal, 1) / max(crowd, 1))
