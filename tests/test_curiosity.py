@@ -217,7 +217,7 @@ def test_a_constant_feature_that_wakes_gives_a_bounded_bonus():
 def test_memory_is_bounded_in_an_episode_that_never_ends(tmp_path):
     curiosity, sizes = engine(learn_every=3000), []
     for seed in range(3):
-        curiosity.observe(random_steps(BOX, CHOICE, time=1000, seed=seed, ends=0))
+        curiosity.observe(random_steps(BOX, CHOICE, time=5000, seed=seed, ends=0))
         curiosity.save(tmp_path / "c.agog")
         sizes.append((tmp_path / "c.agog").stat().st_size)
     assert sizes[2] < 1.01 * sizes[0]
