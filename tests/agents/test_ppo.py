@@ -84,8 +84,11 @@ def test_a_goal_beside_endless_novelty_is_taken(tmp_path, options, tempted):
     assert summary["success"] < 0.5 if tempted else summary["success"] > 0.95
 
 
-@pytest.mark.parametrize(("signal", "noise", "others"), [(2, 0.125, 0.2), (100, 0.25, 1)])
-def test_inputs_that_outnumber_the_signal_are_turned_down(signal, noise, others):
+@pytest.mark.parametrize(
+    ("signal", "rewards", "noise", "others"),
+    [(2, [-1, -1], 1 / 64, 0.2), (2, [-1, 1], 0.25, 0.2), (100, [0, 0], 0.25, 1)],
+)
+def test_inputs_that_outnumber_the_signal_are_turned_down(signal, rewards, noise, others):
     balance = Balance(Shape((), signal + 16), Shape((4,) * 4, signal + 16 + 6))
     gains = np.ones(signal + 26, np.float32)
     for kept, expected in (
@@ -93,7 +96,7 @@ def test_inputs_that_outnumber_the_signal_are_turned_down(signal, noise, others)
         (np.ones(signal + 16, bool), 1),
     ):
         for _ in range(40):
-            balance.follow(gains, kept)
+            balance.follow(gains, kept, np.array(rewards))
         assert gains[4 : 4 + signal] == pytest.approx(1)
         assert gains[4 + signal : -6] == pytest.approx(expected, abs=1e-3)
         assert gains[[0, -1]] == pytest.approx(1 if kept.all() else others, abs=1e-3)

@@ -7,6 +7,7 @@ from agog.agents.actor_critic import ActorCritic
 from agog.components import Shape
 
 FADE_RATE = 0.25
+RARE = 0.01  # of the steps
 
 
 class Balance:
@@ -30,16 +31,17 @@ class Balance:
         if network.trunk.reals is not None:
             network.trunk.reals.weight[:, : self.reals] *= self.boost
 
-    def follow(self, gains: np.ndarray, kept: np.ndarray) -> None:
+    def follow(self, gains: np.ndarray, kept: np.ndarray, rewards: np.ndarray) -> None:
         """Fade what the compressor calls noise, until together it counts as one input at most."""
         noise, signal = self.observed[~kept], self.values[kept].sum()
         wanted = np.ones_like(gains)
         wanted[noise] = max(len(noise), 1) ** -0.5
         wanted[self.others] = _share(signal, len(self.others))
         gains += FADE_RATE * (wanted - gains)
-        if len(noise):  # what outnumbers the signal cannot wait to fade
-            for crowd in (noise, self.others):
-                gains[crowd] = np.minimum(gains[crowd], _share(signal, len(crowd)))
+        # A reward that varies may depend on noise, as on prices. Without one, there is no waiting.
+        if len(noise) and np.mean(rewards != np.median(rewards)) < RARE:
+            gains[noise] = np.minimum(gains[noise], _share(signal, len(noise)) ** 2)
+            gains[self.others] = np.minimum(gains[self.others], wanted[self.others])
 
 
 def _share(signal: int, crowd: int) -> float:

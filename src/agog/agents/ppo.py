@@ -197,7 +197,7 @@ class PPO(Agent):
         # Last, so that the inputs were scaled alike when acting and when learning.
         network.trunk.adapt(inputs)
         if settings.see_compressor:
-            self.balance.follow(network.gains, self.grain.kept)
+            self.balance.follow(network.gains, self.grain.kept, steps.reward[steps.valid])
         return {"entropy": (entropy + real_entropy).mean().item()}
 
     def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:
