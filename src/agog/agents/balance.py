@@ -39,7 +39,7 @@ class Balance:
         wanted[self.others] = _share(signal, len(self.others))
         gains += FADE_RATE * (wanted - gains)
         # A reward that varies may depend on noise, as on prices. Without one, there is no waiting.
-        if len(noise) and np.mean(rewards != np.median(rewards)) < RARE:
+        if len(noise) and signal and np.mean(rewards != np.median(rewards)) < RARE:
             gains[noise] = np.minimum(gains[noise], _share(signal, len(noise)) ** 2)
             gains[self.others] = np.minimum(gains[self.others], wanted[self.others])
 

@@ -18,7 +18,7 @@ from agog.agents.disk import DiskWatch
 from agog.agents.plan import Limits, Plan
 from agog.agents.sharing import Sharing, check_shareable
 from agog.agents.team import ALONE, Team
-from agog.checkpoint import naming, restored, within
+from agog.checkpoint import COUNT, Either, expect, naming, restored, within
 from agog.curiosity import Curiosity
 from agog.diagnostics import diagnose
 from agog.envs.episodes import Scoreboard
@@ -150,7 +150,9 @@ class Run:
             self.arena.steps, self.seconds = state["steps"], state["seconds"]
 
         # Where each process's history has got to, also for those that a larger team once had.
-        self.marks = [self.arena.curiosity.history_mark, *(state or {}).get("other_marks", ())]
+        others = (state or {}).get("other_marks", [])
+        expect(others, [Either(None, (int, COUNT))], "other_marks")
+        self.marks = [self.arena.curiosity.history_mark, *others]
         self.marks += [None] * (team.size - len(self.marks))
         self.sharing = Sharing(team, self.agent, self.arena) if team.size > 1 else None
         self.board = self.sharing.board if self.sharing else scoreboard
