@@ -38,18 +38,15 @@ class Team:
             return [message]
         data = checkpoint.dumps(*MESSAGE, message)
         data = len(data).to_bytes(LENGTH_BYTES) + data
-        while True:
+        fitted = False
+        while not fitted:
             own = bytearray(data[: self._room].ljust(self._room))
             rows = torch.empty(self.size, self._room, dtype=torch.uint8)
             _talk(distributed.all_gather, list(rows), torch.frombuffer(own, dtype=torch.uint8))
             lengths = [int.from_bytes(row[:LENGTH_BYTES]) for row in rows.numpy()]
+            fitted = LENGTH_BYTES + max(lengths) <= self._room
             # Guessing the room from the last messages spares a round trip to ask for lengths.
-            fitted, self._room = (
-                LENGTH_BYTES + max(lengths) <= self._room,
-                max(lengths) * 9 // 8 + 99,
-            )
-            if fitted:
-                break
+            self._room = max(lengths) * 9 // 8 + 99
         return [
             message
             if rank == self.rank

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from agog.components import Components
 from agog.nets.linear import MIN_ROWS, product
-from agog.nets.sparse import _spread_rows, _sum_rows
+from agog.nets.sparse import spread_rows, sum_rows
 from agog.nets.trunk import Trunk
 
 EPSILON = 1e-5  # nn.LayerNorm's
@@ -55,7 +55,7 @@ class Perceptron:
         split = len(self.offsets)
         chosen = batch.categories, gains[:split], self.offsets
         reals = self.trunk.moments.standardise(batch.reals) * gains[split:]
-        hidden = _sum_rows(rows, *chosen) if split else np.zeros((len(reals), len(bias)), "f")
+        hidden = sum_rows(rows, *chosen) if split else np.zeros((len(reals), len(bias)), "f")
         if reals.size:
             hidden += _times(reals, weight)
         if tape is not None:
@@ -80,7 +80,7 @@ class Perceptron:
             gradients = [*sums, (left.T @ right).float(), *gradients]
         chosen, reals = tape[0]
         left, right = _as_kind(kind, (slope.shape[1], reals.shape[1]), slope, reals)
-        spread = _spread_rows(slope, len(rows), *chosen) if len(rows) else None
+        spread = spread_rows(slope, len(rows), *chosen) if len(rows) else None
         gradients[1:1] = spread, (left.T @ right).float() if reals.size else None
         return [torch.from_numpy(g) if isinstance(g, np.ndarray) else g for g in gradients]
 

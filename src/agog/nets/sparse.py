@@ -34,7 +34,7 @@ class CategorySum(nn.Module):
         if torch.is_grad_enabled():
             return _RowSum.apply(self.rows, categories, gains, self.offsets)
         return torch.from_numpy(
-            _sum_rows(self.rows.detach().numpy(), categories, gains, self.offsets)
+            sum_rows(self.rows.detach().numpy(), categories, gains, self.offsets)
         )
 
     def _on_device(self, categories: Tensor, gains: np.ndarray) -> Tensor:
@@ -54,11 +54,11 @@ class _RowSum(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, *inputs: np.ndarray) -> Tensor:
         context.inputs = len(rows), *inputs
-        return torch.from_numpy(_sum_rows(rows.detach().numpy(), *inputs))
+        return torch.from_numpy(sum_rows(rows.detach().numpy(), *inputs))
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        spread = _spread_rows(gradient.contiguous().numpy(), *context.inputs)
+        spread = spread_rows(gradient.contiguous().numpy(), *context.inputs)
         return torch.from_numpy(spread), None, None, None
 
 
@@ -74,7 +74,7 @@ def _list_rows(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _sum_rows(
+def sum_rows(
     rows: np.ndarray, categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     width = rows.shape[1]
@@ -93,7 +93,7 @@ def _sum_rows(
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _spread_rows(
+def spread_rows(
     gradient: np.ndarray, count: int, categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     width = gradient.shape[1]
