@@ -42,9 +42,17 @@ class Steps:
 
     @classmethod
     def check(
-        cls, steps: Transitions, observations: Layout, actions: Layout, num_envs: int | None = None
+        cls,
+        steps: Transitions,
+        observations: Layout,
+        actions: Layout,
+        num_envs: int | None = None,
+        device: "torch.device | None" = None,
     ) -> "Steps":
-        """Copy `steps`, or raise, naming the field, env and step at fault."""
+        """Copy `steps`, or raise, naming the field, env and step at fault.
+
+        With a `device`, the images go there.
+        """
         if not isinstance(steps, Transitions):
             raise AgogError(f"expected agog.Transitions, not {type(steps).__name__}")
         lead = to_numpy(steps.reward).shape
@@ -58,9 +66,9 @@ class Steps:
         check_finite(reward, lead, "reward")
         terminated = _flags(steps, "terminated", lead) & valid
         return cls(
-            obs=observations.split(steps.obs, lead, "obs", partly),
+            obs=observations.split(steps.obs, lead, "obs", partly, device),
             action=actions.split(steps.action, lead, "action", partly),
-            next_obs=observations.split(steps.next_obs, lead, "next_obs", partly),
+            next_obs=observations.split(steps.next_obs, lead, "next_obs", partly, device),
             reward=reward,
             terminated=terminated,
             done=terminated | (_flags(steps, "truncated", lead) & valid),

@@ -38,10 +38,10 @@ class Part:
         """Arrange images as [..., channels, height, width], with stacked frames as channels."""
         lead = values.shape[: values.ndim - len(self.shape)]
         if self.newest_frame:
-            frame_axis = -1 if self.channels_last and len(self.shape) == 3 else len(lead)
-            values = values.take([-1], frame_axis)
+            frame_axis = len(lead) + (2 if self.channels_last and len(self.shape) == 3 else 0)
+            values = values[(slice(None),) * frame_axis + (slice(-1, None),)]
         if self.channels_last:
-            values = np.moveaxis(values, -1, -3)
+            values = values.swapaxes(-1, -2).swapaxes(-2, -3)  # a tensor can do this too
         return values.reshape(*lead, prod(values.shape[len(lead) : -2]), *values.shape[-2:])
 
 
