@@ -1,6 +1,7 @@
 """The processes that `torchrun` started for one run, and how they talk."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -85,12 +86,20 @@ def launched() -> Iterator[Team]:
     if not distributed.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
         yield ALONE
         return
+    team = Team(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+    _keep_to_a_core(team.local_rank, int(os.environ["LOCAL_WORLD_SIZE"]))
     # One exchange for each rollout is too little for a GPU's own links to matter.
     distributed.init_process_group("gloo")
     try:
-        yield Team(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+        yield team
     finally:
         distributed.destroy_process_group()
+
+
+def _keep_to_a_core(local_rank: int, processes: int) -> None:
+    """With a process for each core, one's helper threads would only interrupt the others."""
+    if sys.platform == "linux" and len(cores := sorted(os.sched_getaffinity(0))) == processes:
+        os.sched_setaffinity(0, {cores[local_rank]})
 
 
 def _talk(collective: Callable[..., Any], *tensors: Any) -> None:
