@@ -71,6 +71,12 @@ class EpisodeMemory(Stateful):
             "counts": Array(np.int64, envs, high=COUNT.stop),
         }
 
+    def state(self) -> dict[str, Any]:
+        """The room that no open episode has reached is left out."""
+        used = self.counts.max()
+        stores = {name: getattr(self, name)[:, :used] for name in ("categories", "reals", "codes")}
+        return stores | {"counts": self.counts}
+
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         room = self.codes.shape[1]
