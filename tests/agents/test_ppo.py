@@ -1,16 +1,24 @@
+from functools import partial
+
 import numpy as np
 import pytest
+import torch
+from gymnasium import spaces
+from torch.distributions import Categorical, Normal
 from toys import Aim, Lock
 
 import agog
 from agog.agents.balance import Balance
+from agog.agents.base import Setup
 from agog.agents.driver import train
 from agog.agents.evaluation import evaluate
+from agog.agents.likelihood import Likelihood
 from agog.agents.plan import Limits, Plan
-from agog.agents.ppo import advantages
-from agog.components import Shape
+from agog.agents.ppo import PPO, Settings, advantages
+from agog.components import Components, Shape
 from agog.envs.task import Task
 from agog.rewards import scale
+from agog.spaces import Layout
 
 
 def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
@@ -25,6 +33,56 @@ def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
     values = np.array([1.0, 2, 8, 3, 4])[:, None].repeat(2, 1)
     gains = advantages(np.ones((4, 2)), values, steps, discount=0.5, gae_lambda=0.5)
     assert gains.T.tolist() == [[0.75, -1, 0, 0], [1.75, 3, 0, 0]]
+
+
+def published_loss(network, settings, choices, amounts, targets, outputs, sizes):
+    """The paper's loss, from PyTorch's own distributions."""
+    old, gains, returns, valid = targets
+    logits = outputs[:, : network.unused.numel()].unflatten(1, network.unused.shape)
+    options = [Categorical(logits=logits[:, at, :size]) for at, size in enumerate(sizes)]
+    normal = Normal(outputs[:, network.unused.numel() : -1], network.log_deviation.exp(), False)
+    logs = sum(option.log_prob(choice) for option, choice in zip(options, choices.T, strict=True))
+    # agog leaves the Gaussian's constant out of every log probability.
+    ratio = (logs + (normal.log_prob(amounts) + np.log(2 * np.pi) / 2).sum(1) - old).exp()
+    objective = (
+        torch.minimum(ratio * gains, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gains)
+        + settings.entropy * sum(option.entropy() for option in options)
+        + settings.real_entropy * normal.entropy().sum(1)
+        - settings.value_weight * (outputs[:, -1] - returns).square()
+    )
+    return -(objective * valid).mean()
+
+
+@pytest.mark.parametrize("memory", [False, True])
+@pytest.mark.parametrize(("sizes", "reals"), [((7,), 0), ((), 2), ((2, 5, 3), 3)])
+def test_the_slopes_by_hand_are_those_of_the_published_loss(sizes, reals, memory, monkeypatch):
+    monkeypatch.setattr("agog.nets.hardware._has_bfloat16", lambda: False)
+    rng, rows = np.random.default_rng(0), 96
+    parts = [*map(spaces.Discrete, sizes), *[spaces.Box(-1, 1, ())] * reals]
+    seen = Layout.of_observations(spaces.Tuple([spaces.Discrete(5), spaces.Box(-1, 1, (3,))]))
+    settings = Settings(memory=memory, last_actions=0, see_compressor=False, real_entropy=0.1)
+    actions = Layout.of_actions(spaces.Tuple(parts))
+    agent = PPO(Setup(seen, actions, settings, rng, torch.device("cpu")))
+    network, gradient = agent.network, agent.optimiser.gradient
+    agent.optimiser.values += torch.tensor(rng.normal(0, 0.03, len(gradient)))
+    inputs = Components(rng.integers(5, size=(rows, 1), dtype="i"), rng.normal(size=(rows, 3)))
+    given = inputs, torch.zeros(6, network.state_width), torch.tensor(rng.random((16, 6)) < 0.1)
+    batch = (
+        torch.tensor(rng.random((rows, len(sizes))) * sizes).long(),
+        torch.tensor(rng.normal(0, 0.6, (rows, reals))).float(),
+    )
+    targets = torch.tensor(rng.normal(0, 0.3, (4, rows))).float()
+    with torch.no_grad():
+        targets[0] += Likelihood(network, network(*given)[0], *batch).log_probability
+    targets[3] = targets[3] > -0.3
+
+    published_loss(network, settings, *batch, targets, network(*given)[0], sizes).backward()
+    wanted = [parameter.grad.clone() for parameter in network.parameters()]
+    gradient.zero_()
+    network.add_gradients(*given, partial(agent._slope, *batch, targets))
+    assert gradient.norm() > 0.01
+    for parameter, theirs in zip(network.parameters(), wanted, strict=True):
+        assert (parameter.grad - theirs).norm() <= 1e-4 * theirs.norm()
 
 
 def play(policy, env):

@@ -1,13 +1,14 @@
 """PPO's network: a distribution over actions, and a value."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from agog.components import Components, Shape
-from agog.nets import Trunk, mlp
+from agog.nets import Trunk, fast_precision, mlp
 from agog.nets.perceptron import Perceptron
 
 # The pooled picture learns quickly; at full strength, young convolutions would drown it.
@@ -34,6 +35,7 @@ class ActorCritic(nn.Module):
         sizes = torch.tensor(actions.sizes, dtype=torch.long)
         unused = torch.arange(max(actions.sizes, default=1)) >= sizes[:, None]
         self.register_buffer("unused", unused * -1e4, persistent=False)
+        self.unused_on_host = self.unused.numpy()
         self.head = mlp(width, unused.numel() + actions.reals + 1)
         self.perceptron = Perceptron(self.trunk, self.body, *([] if memory else [self.head]))
         self.log_deviation = nn.Parameter(torch.full((actions.reals,), -0.5))
@@ -54,6 +56,22 @@ class ActorCritic(nn.Module):
             states.append(state)
         return self.head(hidden + torch.cat(states)).float(), state
 
+    def add_gradients(
+        self,
+        inputs: Components,
+        state: Tensor,
+        restarted: Tensor,
+        slope_at: Callable[[Tensor], Tensor],
+    ) -> None:
+        """Run a training pass. `slope_at` gives the loss's slope at the outputs."""
+        if self.perceptron.fused and self.perceptron.stacks[-1] is self.head:
+            self.perceptron.add_gradients(inputs, self.gains, slope_at)
+            return
+        with fast_precision(state.device):
+            outputs, _ = self(inputs, state, restarted)
+        learned = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        outputs.backward(slope_at(outputs.detach()), inputs=learned)
+
     def get_extra_state(self) -> np.ndarray:
         return self.gains
 
@@ -62,11 +80,9 @@ class ActorCritic(nn.Module):
 
     def sample(self, outputs: Tensor, rng: np.random.Generator, temperature: float) -> Components:
         """Draw actions; at temperature 0, the likeliest. Reals are not yet clipped."""
-        values = outputs.cpu().numpy()
-        split = self.unused.numel()
-        logits = (
-            values[:, :split].reshape(len(values), *self.unused.shape) + self.unused.cpu().numpy()
-        )
+        values, unused = outputs.cpu().numpy(), self.unused_on_host
+        split = unused.size
+        logits = values[:, :split].reshape(len(values), *unused.shape) + unused
         means = values[:, split:-1].astype(np.float64)
         if split:
             logits = logits - temperature * np.log(rng.standard_exponential(logits.shape))
@@ -74,24 +90,6 @@ class ActorCritic(nn.Module):
             deviation = self.log_deviation.exp().cpu().numpy()
             means += temperature * deviation * rng.standard_normal(means.shape)
         return Components(logits.argmax(2).astype(np.int32), means)
-
-    def judge(
-        self, outputs: Tensor, choices: Tensor, amounts: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the actions' log probability, and the entropies of choices and of amounts."""
-        split = self.unused.numel()
-        log_probability = choice_entropy = amount_entropy = outputs.new_zeros(())
-        if split:
-            # [choice, value, batch]: a softmax along a short last axis is slow.
-            logits = outputs.T[:split].unflatten(0, self.unused.shape) + self.unused[..., None]
-            logs = logits.log_softmax(1)
-            log_probability = logs.gather(1, choices.T[:, None]).sum((0, 1))
-            choice_entropy = -(logs.exp() * logs).sum((0, 1))
-        if amounts.shape[1]:
-            scores = (amounts - outputs[:, split:-1]) / self.log_deviation.exp()
-            log_probability = log_probability - (scores.square() / 2 + self.log_deviation).sum(1)
-            amount_entropy = (self.log_deviation + math.log(2 * math.pi * math.e) / 2).sum()
-        return log_probability, choice_entropy, amount_entropy
 
     def value(self, outputs: Tensor) -> Tensor:
         """The value, in the reward's units."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +13,19 @@ from agog.agents.actor_critic import ActorCritic
 from agog.agents.arena import Arena
 from agog.agents.balance import Balance
 from agog.agents.base import Agent, Policy, Setup
+from agog.agents.likelihood import Likelihood
 from agog.agents.senses import Senses
 from agog.components import Components, Shape
 from agog.errors import AgogError
 from agog.grain import Grain
-from agog.nets import Adam, fast_precision, seeded
+from agog.nets import Adam, seeded
 from agog.placement import placed_together
 from agog.settings import setting
 from agog.spaces import Layout
 from agog.transitions import Transitions
 
 SEQUENCE = 16  # with memory, gradients go back this many steps
+MAX_LOG_RATIO = 10
 PLAYING_TEMPERATURE = 0.5  # a trained policy need not explore, but some chance breaks its loops
 
 
@@ -166,9 +169,8 @@ class PPO(Agent):
         choices = torch.as_tensor(actions.categories, dtype=torch.long, device=device)
         amounts = torch.as_tensor(actions.reals, dtype=torch.float32, device=device)
         with torch.no_grad():
-            old_log_probability, entropy, real_entropy = network.judge(
-                outputs[:-envs], choices, amounts
-            )
+            old = Likelihood(network, outputs[:-envs], choices, amounts)
+            entropy = old.entropy()
 
         def flat(array: np.ndarray) -> Tensor:
             return torch.as_tensor(array.ravel(), dtype=torch.float32, device=device)
@@ -176,7 +178,7 @@ class PPO(Agent):
         self.updates += 1
         returns = network.normalise_returns(flat(gains + values[:-1]), max(0.1, 1 / self.updates))
         gains = (gains - gains[steps.valid].mean()) / (gains[steps.valid].std() + 1e-8)
-        targets = torch.stack([old_log_probability, flat(gains), returns, flat(steps.valid)])
+        targets = torch.stack([old.log_probability, flat(gains), returns, flat(steps.valid)])
 
         # A minibatch is made of sequences, [time, sequence]; without memory each is one step long.
         length = SEQUENCE if settings.memory else 1
@@ -190,29 +192,34 @@ class PPO(Agent):
             for rows in placed_together([sequences[:, each].ravel() for each in picks], device):
                 index = torch.as_tensor(rows)
                 state = states.index_select(0, index[: len(rows) // length])
-                with fast_precision(device):
-                    fresh, _ = network(resident[rows], state, restarted[index].view(length, -1))
                 batch = choices.index_select(0, index), amounts.index_select(0, index)
-                self.optimiser.minimise(self._loss(fresh, *batch, targets.index_select(1, index)))
+                slope_at = partial(self._slope, *batch, targets.index_select(1, index))
+                fresh = restarted.index_select(0, index).view(length, -1)
+                self.optimiser.gradient.zero_()
+                network.add_gradients(resident[rows], state, fresh, slope_at)
+                self.optimiser.step()
         # Last, so that the inputs were scaled alike when acting and when learning.
         network.trunk.adapt(inputs)
         if settings.see_compressor:
             self.balance.follow(network.gains, self.grain.kept, steps.reward[steps.valid])
-        return {"entropy": (entropy + real_entropy).mean().item()}
+        return {"entropy": entropy}
 
-    def _loss(self, outputs: Tensor, choices: Tensor, amounts: Tensor, targets: Tensor) -> Tensor:
+    @torch.no_grad()
+    def _slope(self, choices: Tensor, amounts: Tensor, targets: Tensor, outputs: Tensor) -> Tensor:
+        """The loss is the value's squared error, less the clipped gain and the entropies."""
         settings = self.settings
         old_log_probability, gains, returns, valid = targets
-        log_probability, entropy, real_entropy = self.network.judge(outputs, choices, amounts)
-        ratio = (log_probability - old_log_probability).clamp(max=10).exp()
-        clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        objective = (
-            torch.minimum(ratio * gains, clipped * gains)
-            + settings.entropy * entropy
-            + settings.real_entropy * real_entropy
-            - settings.value_weight * (outputs[:, -1] - returns).square()
+        likelihood = Likelihood(self.network, outputs, choices, amounts)
+        change = likelihood.log_probability - old_log_probability
+        ratio = change.clamp(max=MAX_LOG_RATIO).exp_()
+        unclipped = ((ratio - 1).mul_(gains.sign()) <= settings.clip) & (change <= MAX_LOG_RATIO)
+        share = valid / -len(valid)
+        return likelihood.slope(
+            ratio.mul_(gains).mul_(share).mul_(unclipped),
+            share * settings.entropy,
+            share * settings.real_entropy,
+            (returns - outputs[:, -1]).mul_(share).mul_(2 * settings.value_weight),
         )
-        return -(objective * valid).mean()
 
 
 def advantages(

@@ -41,6 +41,8 @@ class MiniGridPool(VectorEnv):
             env_id, num_envs=num_envs, num_threads=1, seed=seed, **CORRECTIONS.get(env_id, {})
         )
         self.num_envs = num_envs
+        # Left to work these out, envpool rebuilds its whole configuration at each step.
+        self.addresses = dict.fromkeys(("env_id", "players.env_id"), self.pool.all_env_ids)
         space = self.pool.observation_space
         seen = spaces.Dict(direction=space["direction"], image=space["image"])
         inputs = seen, self.pool.action_space, num_envs
@@ -55,7 +57,8 @@ class MiniGridPool(VectorEnv):
     def step(self, actions: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict]:
         actions = self.noise.act(actions)
         actions = np.where(self.noise.idle, MINIGRID_IDLE, actions)
-        obs, reward, terminated, truncated, info = self.pool.step(actions)
+        sent = {"action": actions.astype(np.int32), **self.addresses}
+        obs, reward, terminated, truncated, info = self.pool.step(sent)
         told = {"agent_pos": info["agent_pos"]}
         return self._observe(obs, info), reward, terminated, truncated, told
 

@@ -4,7 +4,7 @@ On networks this small, PyTorch spends longer between its operations than in the
 stay in their modules, which compute the same function wherever this does not apply.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from numba import njit
 from torch import Tensor, nn
 
 from agog.components import Components
+from agog.nets.hardware import fast_kind
 from agog.nets.linear import MIN_ROWS, product
-from agog.nets.sparse import spread_rows, sum_rows
+from agog.nets.sparse import list_rows, spread_rows, sum_rows
 from agog.nets.trunk import Trunk
 
 EPSILON = 1e-5  # nn.LayerNorm's
@@ -27,7 +28,6 @@ class Perceptron:
     def __init__(self, trunk: Trunk, *stacks: nn.Sequential) -> None:
         self.trunk, self.stacks = trunk, stacks
         self.offsets = trunk.categories.offsets if trunk.categories else np.zeros(0, np.int32)
-        self.fusable = not trunk.images
         absent = torch.zeros(0, len(trunk.bias))
         # Then for each layer: the norm's gain and shift, and the product's weight and bias.
         self.parameters = (
@@ -38,51 +38,76 @@ class Perceptron:
         )
         self._address, self._arrays = 0, [np.empty(0)]
 
+    @property
+    def fused(self) -> bool:
+        return not self.trunk.images and self.parameters[0].is_cpu
+
     def __call__(self, batch: Components, gains: np.ndarray | None = None) -> Tensor:
-        if not (self.fusable and self.parameters[0].is_cpu):
+        if not self.fused:
             hidden = self.trunk(batch, gains)
             for stack in self.stacks:
                 hidden = stack(hidden)
             return hidden.float()
-        gains = self.trunk.full_gains if gains is None else gains.astype(np.float32, copy=False)
+        kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         if torch.is_grad_enabled():
-            return _Pass.apply(self, batch, gains, *self.parameters)
-        return torch.from_numpy(self.forward(batch, gains, None))
+            return _Pass.apply(self, batch, gains, kind, *self.parameters)
+        return torch.from_numpy(self.forward(batch, gains, kind, None))
 
-    def forward(self, batch: Components, gains: np.ndarray, tape: list[Any] | None) -> np.ndarray:
-        """With a `tape`, put on it what `backward` needs."""
+    @torch.no_grad()
+    def add_gradients(
+        self, batch: Components, gains: np.ndarray, slope_at: Callable[[Tensor], Tensor]
+    ) -> None:
+        """A fused training pass that spares autograd. `slope_at` gives the loss's, at outputs."""
+        kind, tape = fast_kind(self.parameters[0].device), list[Any]()
+        slope = slope_at(torch.from_numpy(self.forward(batch, gains, kind, tape)))
+        self.backward(slope, kind, tape, [parameter.grad for parameter in self.parameters])
+
+    def forward(
+        self, batch: Components, gains: np.ndarray | None, kind: torch.dtype, tape: list[Any] | None
+    ) -> np.ndarray:
+        """Multiply in `kind`. With a `tape`, put on it what `backward` needs."""
         bias, rows, weight, *layers = self._views()
+        gains = self.trunk.full_gains if gains is None else gains.astype(np.float32, copy=False)
         split = len(self.offsets)
-        chosen = batch.categories, gains[:split], self.offsets
+        listed = list_rows(batch.categories, gains[:split], self.offsets) if split else ()
         reals = self.trunk.moments.standardise(batch.reals) * gains[split:]
-        hidden = sum_rows(rows, *chosen) if split else np.zeros((len(reals), len(bias)), "f")
+        hidden = sum_rows(rows, *listed) if split else np.zeros((len(reals), len(bias)), "f")
         if reals.size:
-            hidden += _times(reals, weight)
+            hidden += _times(reals, weight, kind)[0]
         if tape is not None:
-            tape.append((chosen, reals))
+            tape.append((listed, reals))
         for at in range(0, len(layers), 4):
             gain, shift, weight, next_bias = layers[at : at + 4]
-            active, scales = _normalise(hidden, bias, gain, shift)
+            normal = hidden
+            active, scales = _normalise(normal, bias, gain, shift)
+            (hidden, factors), bias = _times(active, weight, kind), next_bias
             if tape is not None:
-                tape.append((hidden, active, scales))
-            hidden, bias = _times(active, weight), next_bias
+                tape.append((normal, active, scales, factors))
         return hidden + bias
 
-    def backward(self, slope: np.ndarray, tape: Sequence[Any], kind: torch.dtype) -> list[Any]:
-        """Return each parameter's gradient, given the outputs'."""
-        _, rows, _, *layers = self._views()
-        gradients: list[Any] = [slope.sum(0)]
-        for at, (normal, active, scales) in reversed(list(enumerate(tape[1:]))):
+    def backward(
+        self, given: Tensor, kind: torch.dtype, tape: Sequence[Any], gradients: Sequence[Any]
+    ) -> None:
+        """Add to each parameter's gradient, given the slope at the outputs."""
+        layers, slope = self._views()[3:], given.contiguous().numpy()
+        # A layer's bias is added in the next norm, which so finds its gradient.
+        of_biases, of_layers = [gradients[0], *gradients[6::4]], gradients[3:]
+        of_biases[-1] += given.sum(0)
+        for at, (normal, active, scales, factors) in reversed(list(enumerate(tape[1:]))):
             gain, _, weight, _ = layers[4 * at : 4 * at + 4]
-            left, right, matrix = _as_kind(kind, weight.shape, slope, active, weight)
+            of_gain, of_shift, of_weight, _ = of_layers[4 * at : 4 * at + 4]
+            inputs, matrix = factors or _as_kind(kind, weight.shape, active, weight)
+            left = torch.from_numpy(slope).to(inputs.dtype)
+            of_weight += left.T @ inputs
             slope = (left @ matrix).float().numpy()
-            sums = _normalise_backward(slope, normal, active, scales, gain)
-            gradients = [*sums, (left.T @ right).float(), *gradients]
-        chosen, reals = tape[0]
-        left, right = _as_kind(kind, (slope.shape[1], reals.shape[1]), slope, reals)
-        spread = spread_rows(slope, len(rows), *chosen) if len(rows) else None
-        gradients[1:1] = spread, (left.T @ right).float() if reals.size else None
-        return [torch.from_numpy(g) if isinstance(g, np.ndarray) else g for g in gradients]
+            sums = of_biases[at].numpy(), of_gain.numpy(), of_shift.numpy()
+            _normalise_backward(slope, normal, active, scales, gain, *sums)
+        (listed, reals), (of_rows, of_weight) = tape[0], gradients[1:3]
+        if listed:
+            spread_rows(slope, of_rows.numpy(), *listed)
+        if reals.size:
+            left, right = _as_kind(kind, of_weight.shape, slope, reals)
+            of_weight += (right.T @ left).T
 
     def _views(self) -> list[np.ndarray]:
         # An optimiser, or a copy, gives the parameters new storage.
@@ -95,19 +120,16 @@ class Perceptron:
 class _Pass(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, network: Perceptron, batch: Components, gains: np.ndarray, *_: Tensor
+        context: Any, network: Perceptron, batch: Components, gains: Any, kind: torch.dtype, *_: Any
     ) -> Tensor:
-        context.network, context.tape, context.kind = network, [], _kind()
-        return torch.from_numpy(network.forward(batch, gains, context.tape))
+        context.network, context.kind, context.tape = network, kind, []
+        return torch.from_numpy(network.forward(batch, gains, kind, context.tape))
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Any, ...]:
-        given = slope.contiguous().numpy(), context.tape, context.kind
-        return None, None, None, *context.network.backward(*given)
-
-
-def _kind() -> torch.dtype:
-    return torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
+        gradients = [torch.zeros_like(parameter) for parameter in context.network.parameters]
+        context.network.backward(slope, context.kind, context.tape, gradients)
+        return None, None, None, None, *gradients
 
 
 def _as_kind(kind: torch.dtype, shape: Sequence[int], *arrays: np.ndarray) -> list[Tensor]:
@@ -116,14 +138,21 @@ def _as_kind(kind: torch.dtype, shape: Sequence[int], *arrays: np.ndarray) -> li
     return [torch.from_numpy(array).to(kind) for array in arrays]
 
 
-def _times(inputs: np.ndarray, weight: np.ndarray) -> np.ndarray:
+def _times(
+    inputs: np.ndarray, weight: np.ndarray, kind: torch.dtype
+) -> tuple[np.ndarray, list[Tensor]]:
+    """Return the product with the weight's transpose, and the factors if they were converted."""
     if len(inputs) < MIN_ROWS:
-        return _small_product(inputs, weight)
-    left, right = _as_kind(_kind(), weight.shape, inputs, weight)
-    if min(weight.shape) < WIDE:
+        return _small_product(inputs, weight), []
+    left, right = factors = _as_kind(kind, weight.shape, inputs, weight)
+    if left.dtype == torch.bfloat16:
+        return nn.functional.linear(left, right).float().numpy(), factors
+    if len(weight) < WIDE:
+        return _small_product(inputs, weight), factors
+    if weight.shape[1] < WIDE:
         # Autocast leaves alone a product that is given its output.
-        return torch.mm(left, right.T, out=left.new_empty(len(left), len(right))).numpy()
-    return product(left, right, None).float().numpy()
+        return torch.mm(left, right.T, out=left.new_empty(len(left), len(right))).numpy(), factors
+    return product(left, right, None).numpy(), factors
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -169,12 +198,17 @@ def _normalise(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _normalise_backward(
-    slope: np.ndarray, normal: np.ndarray, active: np.ndarray, scales: np.ndarray, gain: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Carry `slope` back in place. Returns the gradients of the bias, the gain and the shift."""
+    slope: np.ndarray,
+    normal: np.ndarray,
+    active: np.ndarray,
+    scales: np.ndarray,
+    gain: np.ndarray,
+    of_bias: np.ndarray,
+    of_gain: np.ndarray,
+    of_shift: np.ndarray,
+) -> None:
+    """Carry `slope` back in place, and add to the gradients of the bias, the gain and the shift."""
     width = slope.shape[1]
-    of_bias = np.zeros(width, np.float32)
-    of_gain, of_shift = np.zeros(width, np.float32), np.zeros(width, np.float32)
     for row in range(len(slope)):
         mean = along = np.float32(0)
         for at in range(width):
@@ -188,4 +222,3 @@ def _normalise_backward(
         for at in range(width):
             slope[row, at] = scale * (slope[row, at] * gain[at] - mean - along * normal[row, at])
             of_bias[at] += slope[row, at]
-    return of_bias, of_gain, of_shift

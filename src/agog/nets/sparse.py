@@ -13,6 +13,8 @@ from agog.placement import placed
 
 MAX_ONE_HOT = 4096
 
+Listed = tuple[np.ndarray, np.ndarray, np.ndarray]
+
 
 class CategorySum(nn.Module):
     """Sums one learned row for each component's value.
@@ -31,11 +33,7 @@ class CategorySum(nn.Module):
         """`gains` multiplies each component's row."""
         if not self.rows.is_cpu:
             return self._on_device(placed(categories, self.rows.device), gains)
-        if torch.is_grad_enabled():
-            return _RowSum.apply(self.rows, categories, gains, self.offsets)
-        return torch.from_numpy(
-            sum_rows(self.rows.detach().numpy(), categories, gains, self.offsets)
-        )
+        return _RowSum.apply(self.rows, list_rows(categories, gains, self.offsets))
 
     def _on_device(self, categories: Tensor, gains: np.ndarray) -> Tensor:
         device = categories.device
@@ -52,56 +50,64 @@ class CategorySum(nn.Module):
 
 class _RowSum(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, rows: Tensor, *inputs: np.ndarray) -> Tensor:
-        context.inputs = len(rows), *inputs
-        return torch.from_numpy(sum_rows(rows.detach().numpy(), *inputs))
+    def forward(context: Any, rows: Tensor, listed: Listed) -> Tensor:
+        context.shape, context.listed = rows.shape, listed
+        return torch.from_numpy(sum_rows(rows.detach().numpy(), *listed))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        spread = spread_rows(gradient.contiguous().numpy(), *context.inputs)
-        return torch.from_numpy(spread), None, None, None
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:
+        gradient = torch.zeros(context.shape)
+        spread_rows(slope.contiguous().numpy(), gradient.numpy(), *context.listed)
+        return gradient, None
 
 
-@njit(inline="always")
-def _list_rows(
-    values: np.ndarray, gains: np.ndarray, offsets: np.ndarray, listed: np.ndarray, by: np.ndarray
-) -> int:
-    count = np.uint32(0)
-    for at in range(len(values)):
-        listed[count], by[count] = offsets[at] + values[at], gains[at]
-        count += np.uint32((values[at] != 0) & (gains[at] != 0))  # no branch to mispredict
-    return np.int64(count)  # type: ignore[return-value]
+@njit(cache=True, nogil=True)
+def list_rows(categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray) -> Listed:
+    """Return where each sample's entries start, and each entry's row and gain."""
+    starts = np.zeros(len(categories) + 1, np.int64)
+    chosen, by = np.empty(categories.size, np.uint32), np.empty(categories.size, np.float32)
+    present = np.empty(len(offsets), np.uint32)
+    for sample, values in enumerate(categories):
+        count = np.uint64(0)
+        for at in range(len(values)):
+            present[count] = at
+            count += np.uint64(values[at] != 0)  # no branch to mispredict
+        end = np.uint64(starts[sample])
+        for at in present[:count]:
+            chosen[end], by[end] = offsets[at] + values[at], gains[at]
+            end += np.uint64(gains[at] != 0)
+        starts[sample + 1] = end
+    return starts, chosen, by
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def sum_rows(
-    rows: np.ndarray, categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray
+    rows: np.ndarray, starts: np.ndarray, chosen: np.ndarray, by: np.ndarray
 ) -> np.ndarray:
-    width = rows.shape[1]
-    out = np.zeros((len(categories), width), np.float32)
-    listed, by = np.zeros(len(offsets) + 4, np.uint32), np.zeros(len(offsets) + 4, np.float32)
-    for sample in range(len(categories)):
-        count = _list_rows(categories[sample], gains, offsets, listed, by)
-        listed[count : count + 4], by[count : count + 4] = 0, 0
-        for at in range(0, count, 4):  # four rows at once, to store less often
-            a, b, c, d = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
+    out = np.zeros((len(starts) - 1, rows.shape[1]), np.float32)
+    for sample in range(len(out)):
+        first, end = starts[sample], starts[sample + 1]
+        fours = end - (end - first) % 4
+        for at in range(first, fours, 4):  # four rows at once, to store less often
+            a, b, c, d = chosen[at], chosen[at + 1], chosen[at + 2], chosen[at + 3]
             p, q, r, s = by[at], by[at + 1], by[at + 2], by[at + 3]
-            for unit in range(width):
+            for unit in range(rows.shape[1]):
                 four = p * rows[a, unit] + q * rows[b, unit] + r * rows[c, unit] + s * rows[d, unit]
                 out[sample, unit] += four
+        for at in range(fours, end):
+            row, gain = chosen[at], by[at]
+            for unit in range(rows.shape[1]):
+                out[sample, unit] += gain * rows[row, unit]
     return out
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def spread_rows(
-    gradient: np.ndarray, count: int, categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray
-) -> np.ndarray:
-    width = gradient.shape[1]
-    out = np.zeros((count, width), np.float32)
-    listed, by = np.empty(len(offsets), np.uint32), np.empty(len(offsets), np.float32)
-    for sample in range(len(categories)):
-        for at in range(_list_rows(categories[sample], gains, offsets, listed, by)):
-            row, gain = listed[at], by[at]
-            for unit in range(width):
-                out[row, unit] += gain * gradient[sample, unit]
-    return out
+    slope: np.ndarray, gradient: np.ndarray, starts: np.ndarray, chosen: np.ndarray, by: np.ndarray
+) -> None:
+    """Add to the rows' `gradient`, given the slope at their sums."""
+    for sample in range(len(slope)):
+        for at in range(starts[sample], starts[sample + 1]):
+            row, gain = chosen[at], by[at]
+            for unit in range(slope.shape[1]):
+                gradient[row, unit] += gain * slope[sample, unit]

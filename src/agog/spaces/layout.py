@@ -28,12 +28,12 @@ from agog.spaces.parts import (
 from agog.spaces.values import (
     are_bytes,
     as_bytes,
-    as_codes,
     bytes_on_device,
     check_finite,
     label_of,
     numbers,
     side_by_side,
+    write_codes,
 )
 
 MAX_CATEGORIES = 1_000_000  # summed over a space's components
@@ -157,7 +157,8 @@ class Layout:
         Rows that `valid` marks false may hold anything, and come back as a legal value.
         With a `device`, images of bytes are copied there instead, and never pass through the host.
         """
-        categories, reals, images = [], [], []
+        categories = np.empty((prod(lead), len(self.shape.sizes)), np.int32)
+        written, reals, images = 0, [], []
         for part in self.parts:
             values = _picked(batch, part, field)
             if device is not None and are_bytes(part, values, lead):
@@ -176,9 +177,10 @@ class Layout:
             if part.kind == "reals":
                 reals.append(values)
             else:
-                categories.append(as_codes(part, values, label_of(field, part)))
+                write_codes(part, values, label_of(field, part), categories, written)
+                written += len(part.low)
         return Components(
-            side_by_side(categories, lead, np.int32),
+            categories.reshape(*lead, written),
             side_by_side(reals, lead, self.real_type),
             tuple(images),
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba import njit
 
 from agog.errors import AgogError
 from agog.placement import placed
@@ -38,17 +39,34 @@ def label_of(field: str, part: Part) -> str:
     return f"{field}[{part.name!r}]" if part.path else field
 
 
-def as_codes(part: Part, values: np.ndarray, label: str) -> np.ndarray:
-    bad = (values < part.low) | (values > part.high)
-    if values.dtype.kind == "f":
-        bad |= values != np.round(values)
-    if np.count_nonzero(bad):
-        column = np.argwhere(bad)[0][-1]
-        raise AgogError(
-            f"{label} holds {values[bad][0]}{_place(bad, bad.ndim - 1)}; its space allows "
-            f"whole numbers from {part.low[column]} to {part.high[column]}"
-        )
-    return values - part.low if np.count_nonzero(part.low) else values
+def write_codes(part: Part, values: np.ndarray, label: str, out: np.ndarray, start: int) -> None:
+    """Check [..., components] values, and count them from 0 into `out`'s columns from `start`."""
+    # Few types, since each is compiled by itself.
+    kind = np.uint8 if values.itemsize == 1 and values.dtype.kind != "i" else np.float64
+    rows = np.ascontiguousarray(values, np.int64 if values.dtype.kind == "i" else kind)
+    if _write_codes(rows.reshape(len(out), len(part.low)), part.low, part.high, out, start):
+        return
+    bad = (values < part.low) | (values > part.high) | (values % 1 != 0)
+    column = np.argwhere(bad)[0][-1]
+    raise AgogError(
+        f"{label} holds {values[bad][0]}{_place(bad, bad.ndim - 1)}; its space allows "
+        f"whole numbers from {part.low[column]} to {part.high[column]}"
+    )
+
+
+@njit(cache=True, nogil=True)
+def _write_codes(
+    values: np.ndarray, low: np.ndarray, high: np.ndarray, out: np.ndarray, start: int
+) -> bool:
+    """Returns whether all were legal."""
+    legal = True
+    for row in range(len(values)):
+        codes = out[row, start:]
+        for at in range(len(low)):
+            value = np.int64(values[row, at])
+            legal &= (value == values[row, at]) & (value >= low[at]) & (value <= high[at])
+            codes[at] = value - low[at]
+    return legal
 
 
 def as_bytes(part: Part, values: np.ndarray) -> np.ndarray:
