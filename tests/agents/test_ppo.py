@@ -36,7 +36,7 @@ def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
 
 
 def published_loss(network, settings, choices, amounts, targets, outputs, sizes):
-    """The paper's loss, from PyTorch's own distributions."""
+    """The paper's loss and our shortfall, from PyTorch's own distributions."""
     old, gains, returns, valid = targets
     logits = outputs[:, : network.unused.numel()].unflatten(1, network.unused.shape)
     options = [Categorical(logits=logits[:, at, :size]) for at, size in enumerate(sizes)]
@@ -44,17 +44,21 @@ def published_loss(network, settings, choices, amounts, targets, outputs, sizes)
     logs = sum(option.log_prob(choice) for option, choice in zip(options, choices.T, strict=True))
     # agog leaves the Gaussian's constant out of every log probability.
     ratio = (logs + (normal.log_prob(amounts) + np.log(2 * np.pi) / 2).sum(1) - old).exp()
+    floors = [min(0.003, 0.02 / size) for size in sizes]
+    shortfalls = [f * (np.log(f) - o.logits).relu() for f, o in zip(floors, options, strict=True)]
+    assert not sizes or 0 < (torch.cat(shortfalls, 1) > 0).float().mean() < 1
     objective = (
         torch.minimum(ratio * gains, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gains)
         + settings.entropy * sum(option.entropy() for option in options)
         + settings.real_entropy * normal.entropy().sum(1)
+        - settings.revival * sum(shortfall.sum(1) for shortfall in shortfalls)
         - settings.value_weight * (outputs[:, -1] - returns).square()
     )
     return -(objective * valid).mean()
 
 
 @pytest.mark.parametrize("memory", [False, True])
-@pytest.mark.parametrize(("sizes", "reals"), [((7,), 0), ((), 2), ((2, 5, 3), 3)])
+@pytest.mark.parametrize(("sizes", "reals"), [((9,), 0), ((), 2), ((5, 2, 3), 3)])
 def test_the_slopes_by_hand_are_those_of_the_published_loss(sizes, reals, memory, monkeypatch):
     monkeypatch.setattr("agog.nets.hardware._has_bfloat16", lambda: False)
     rng, rows = np.random.default_rng(0), 96
@@ -65,6 +69,7 @@ def test_the_slopes_by_hand_are_those_of_the_published_loss(sizes, reals, memory
     agent = PPO(Setup(seen, actions, settings, rng, torch.device("cpu")))
     network, gradient = agent.network, agent.optimiser.gradient
     agent.optimiser.values += torch.tensor(rng.normal(0, 0.03, len(gradient)))
+    network.head[-1].bias.data[: len(sizes) and 1] -= 6
     inputs = Components(rng.integers(5, size=(rows, 1), dtype="i"), rng.normal(size=(rows, 3)))
     given = inputs, torch.zeros(6, network.state_width), torch.tensor(rng.random((16, 6)) < 0.1)
     batch = (
@@ -102,6 +107,16 @@ def test_curiosity_opens_a_lock_that_the_plain_learner_cannot(tmp_path):
     assert curious["solved"] and plain["success"] == 0
     policy = agog.load_policy(tmp_path / "curious")
     assert sum(play(policy, Lock(16)) for _ in range(20)) >= 15
+
+
+@pytest.mark.parametrize(("narrow", "revival", "solved"), [(12, 3, True), (1, 0, False)])
+def test_an_action_that_is_nearly_always_punished_is_still_learned(
+    tmp_path, monkeypatch, narrow, revival, solved
+):
+    monkeypatch.setattr("agog.agents.balance.NARROW", narrow)
+    limits, overrides = Limits(400_000, until_success=0.5), {"revival": revival}
+    plan = Plan(Task("Taxi-v4"), limits, seed=2, success="terminated", overrides=overrides)
+    assert train(plan, tmp_path)["solved"] == solved
 
 
 @pytest.mark.parametrize(("memory", "low", "high"), [(True, 0.9, 1), (False, 0.35, 0.65)])

@@ -13,6 +13,7 @@ from agog.nets.perceptron import Perceptron
 
 # The pooled picture learns quickly; at full strength, young convolutions would drown it.
 IMAGE_GAIN = 0.1
+FLOOR, FLOORS = 0.003, 0.02  # the probability kept for one option, and for all of a choice's
 
 
 class ActorCritic(nn.Module):
@@ -22,6 +23,7 @@ class ActorCritic(nn.Module):
     """
 
     unused: Tensor
+    floors: Tensor
     value_scale: Tensor
 
     def __init__(self, inputs: Shape, actions: Shape, width: int, memory: bool) -> None:
@@ -35,6 +37,8 @@ class ActorCritic(nn.Module):
         sizes = torch.tensor(actions.sizes, dtype=torch.long)
         unused = torch.arange(max(actions.sizes, default=1)) >= sizes[:, None]
         self.register_buffer("unused", unused * -1e4, persistent=False)
+        floors = (FLOORS / sizes[:, None]).clamp(max=FLOOR) * ~unused
+        self.register_buffer("floors", floors[..., None], persistent=False)
         self.unused_on_host = self.unused.numpy()
         self.head = mlp(width, unused.numel() + actions.reals + 1)
         self.perceptron = Perceptron(self.trunk, self.body, *([] if memory else [self.head]))

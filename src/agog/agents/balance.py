@@ -1,19 +1,28 @@
 """Weighs a policy's inputs, so that the observation's signal is not drowned (ours)."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import torch
 
 from agog.agents.actor_critic import ActorCritic
 from agog.components import Shape
+from agog.nets import Adam
 
 FADE_RATE = 0.25
 RARE = 0.01  # of the steps
+NARROW = 12  # categories
 
 
 class Balance:
     """Noise, and the inputs that are not the observation, get less the more they outnumber it.
 
     Nothing is ever cut off, since the task may need it.
+
+    An observation of a few categories picks a few rows of weights, as from a table. Those start
+    larger and learn faster, or the policy gives up on an action everywhere before it can tell where
+    that action is right.
     """
 
     def __init__(self, seen: Shape, inputs: Shape) -> None:
@@ -23,6 +32,7 @@ class Balance:
         self.values = np.array([*pooled.sizes, *[1] * pooled.reals])  # as if spelled out one-hot
         # PyTorch starts each weight with a variance of a third over the number of inputs.
         self.reals, self.boost = seen.reals, (3 * inputs.reals / pooled.width) ** 0.5
+        self.rows = np.array(pooled.sizes, int) - 1  # of each category
 
     @torch.no_grad()
     def begin(self, network: ActorCritic) -> None:
@@ -30,6 +40,19 @@ class Balance:
         network.gains[self.others] = _share(self.values.sum(), len(self.others))
         if network.trunk.reals is not None:
             network.trunk.reals.weight[:, : self.reals] *= self.boost
+        if network.trunk.categories is not None:
+            narrowness = self._narrowness(np.ones(len(self.values), bool))
+            network.trunk.categories.rows[: self.rows.sum()] *= narrowness**0.5
+
+    def paced_step(
+        self, network: ActorCritic, optimiser: Adam, kept: np.ndarray
+    ) -> Callable[[], None]:
+        """Return the optimiser's step, with the rows of a narrow signal hastened."""
+        if network.trunk.categories is None or (narrowness := self._narrowness(kept)) == 1:
+            return optimiser.step
+        rows = network.trunk.categories.rows.data[: self.rows.sum()]
+        haste = np.where(kept[: len(self.rows)], narrowness**2, 1).repeat(self.rows)
+        return partial(optimiser.step_hastened, rows, rows.new_tensor(haste[:, None]))
 
     def follow(self, gains: np.ndarray, kept: np.ndarray, rewards: np.ndarray) -> None:
         """Fade what the compressor calls noise, until together it counts as one input at most."""
@@ -42,6 +65,10 @@ class Balance:
         if len(noise) and signal and np.mean(rewards != np.median(rewards)) < RARE:
             gains[noise] = np.minimum(gains[noise], _share(signal, len(noise)) ** 2)
             gains[self.others] = np.minimum(gains[self.others], wanted[self.others])
+
+    def _narrowness(self, kept: np.ndarray) -> float:
+        only_categories = kept.any() and not kept[len(self.rows) :].any()
+        return max(1, NARROW / np.count_nonzero(kept)) if only_categories else 1
 
 
 def _share(signal: int, crowd: int) -> float:

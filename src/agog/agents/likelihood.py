@@ -14,6 +14,10 @@ from agog.agents.actor_critic import ActorCritic
 class Likelihood:
     """Build it without gradients. It holds all with the batch last, where a softmax is quick.
 
+    A row's shortfall (ours) is the sum of floor × log(floor / probability) over the options below
+    their floor. Entropy's pull vanishes with an option's probability. This one's does not, so an
+    action that is punished almost everywhere is still tried.
+
     Attributes:
         log_probability: Of each row's whole action.
     """
@@ -22,6 +26,7 @@ class Likelihood:
         self, network: ActorCritic, outputs: Tensor, choices: Tensor, amounts: Tensor
     ) -> None:
         self.split, self.log_deviation = network.unused.numel(), network.log_deviation
+        self.floors = network.floors
         self.outputs, self.choices = outputs.T.contiguous(), choices.T[:, None]
         terms = []
         if self.split:
@@ -42,16 +47,22 @@ class Likelihood:
         return float(of_amounts - self.mean_logs.sum(0).mean() if self.split else of_amounts)
 
     def slope(
-        self, on_log: Tensor, on_choice_entropy: Tensor, on_amount_entropy: Tensor, on_value: Tensor
+        self,
+        on_log: Tensor,
+        on_choice_entropy: Tensor,
+        on_amount_entropy: Tensor,
+        on_shortfall: Tensor,
+        on_value: Tensor,
     ) -> Tensor:
-        """Return a loss's slope at the outputs, given those at each row's four figures.
+        """Return a loss's slope at the outputs, given those at each row's five figures.
 
         The deviations are no output, so this adds to their gradient.
         """
         parts = []
         if self.split:
             pull = torch.addcmul(on_log, on_choice_entropy, self.logs - self.mean_logs)
-            slope = pull.mul_(self.shares).neg_()
+            lift = (self.shares < self.floors) * (self.floors * on_shortfall)
+            slope = (lift.sum(1, keepdim=True) - pull).mul_(self.shares).sub_(lift)
             slope.scatter_add_(1, self.choices, on_log.expand(self.choices.shape))
             parts.append(slope.flatten(0, 1))
         if len(self.log_deviation):

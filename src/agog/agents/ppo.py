@@ -42,6 +42,7 @@ class Settings:
     value_weight: float = 0.25
     entropy: float = 0.03  # for categorical actions
     real_entropy: float = 0.003
+    revival: float = 3.0
     max_gradient_norm: float = setting(0.5, low=1e-9)
     width: int = setting(128, low=2)
     memory: bool = False
@@ -187,6 +188,7 @@ class PPO(Agent):
         )
         batches = min(settings.minibatches, sequences.shape[1])
         resident = inputs.to(device)
+        step = self.balance.paced_step(network, self.optimiser, self.grain.kept)
         for _ in range(settings.epochs):
             picks = np.array_split(self.rng.permutation(sequences.shape[1]), batches)
             for rows in placed_together([sequences[:, each].ravel() for each in picks], device):
@@ -197,7 +199,7 @@ class PPO(Agent):
                 fresh = restarted.index_select(0, index).view(length, -1)
                 self.optimiser.gradient.zero_()
                 network.add_gradients(resident[rows], state, fresh, slope_at)
-                self.optimiser.step()
+                step()
         # Last, so that the inputs were scaled alike when acting and when learning.
         network.trunk.adapt(inputs)
         if settings.see_compressor:
@@ -206,7 +208,7 @@ class PPO(Agent):
 
     @torch.no_grad()
     def _slope(self, choices: Tensor, amounts: Tensor, targets: Tensor, outputs: Tensor) -> Tensor:
-        """The loss is the value's squared error, less the clipped gain and the entropies."""
+        """The loss is the value's error and the shortfall, less the clipped gain and entropies."""
         settings = self.settings
         old_log_probability, gains, returns, valid = targets
         likelihood = Likelihood(self.network, outputs, choices, amounts)
@@ -218,6 +220,7 @@ class PPO(Agent):
             ratio.mul_(gains).mul_(share).mul_(unclipped),
             share * settings.entropy,
             share * settings.real_entropy,
+            share * -settings.revival,
             (returns - outputs[:, -1]).mul_(share).mul_(2 * settings.value_weight),
         )
 

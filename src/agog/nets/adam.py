@@ -48,6 +48,12 @@ class Adam(Stateful):
         loss.backward(inputs=self.parameters)
         self.step()
 
+    def step_hastened(self, part: Tensor, haste: Tensor) -> None:
+        """Like `step`, but `part` of a parameter goes `haste` times as far."""
+        before = part.clone()
+        self.step()
+        part.lerp_(before, 1 - haste)
+
     def step(self) -> None:
         """Take one step down the gradient that the parameters hold."""
         excess = None
