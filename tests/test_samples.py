@@ -1,4 +1,4 @@
-"""Files written by the first release must open in every later one."""
+"""Files written by a release must open in every later one."""
 
 from pathlib import Path
 from zipfile import ZipFile
@@ -12,9 +12,9 @@ from agog.agents.driver import resume
 from agog.agents.plan import Limits
 
 
-@pytest.fixture
-def sample(tmp_path):
-    with ZipFile(Path(__file__).parent / "samples" / "run-and-engine-v1.zip") as archive:
+@pytest.fixture(params=["run-and-engine-v1.zip", "run-and-engine-v2.zip"])
+def sample(request, tmp_path):
+    with ZipFile(Path(__file__).parent / "samples" / request.param) as archive:
         archive.extractall(tmp_path)
     return tmp_path
 

@@ -84,7 +84,7 @@ def test_the_slopes_by_hand_are_those_of_the_published_loss(sizes, reals, memory
     published_loss(network, settings, *batch, targets, network(*given)[0], sizes).backward()
     wanted = [parameter.grad.clone() for parameter in network.parameters()]
     gradient.zero_()
-    network.add_gradients(*given, partial(agent._slope, *batch, targets))
+    network.add_gradients(*given, partial(agent._slope, settings.revival, *batch, targets))
     assert gradient.norm() > 0.01
     for parameter, theirs in zip(network.parameters(), wanted, strict=True):
         assert (parameter.grad - theirs).norm() <= 1e-4 * theirs.norm()

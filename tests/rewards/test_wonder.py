@@ -75,6 +75,26 @@ def test_the_bonus_ends_in_a_fixed_world_and_wakes_when_it_changes(saving):
     assert (late < 0.05 * early) == saving and woken > 0.5 * early
 
 
+@pytest.mark.parametrize("world", ["random outcomes", "new levels"])
+def test_the_bonus_ends_among_random_outcomes_but_not_among_new_levels(world):
+    """The slow model misses as often in both. Only in a level does remembering help."""
+    rng = np.random.default_rng(0)
+    curiosity = Curiosity(spaces.Discrete(6), spaces.Discrete(3), 16, judge=False, **RAW)
+    choices = rng.integers(6, size=(6, 3, 4))
+
+    class Dice:
+        def __getitem__(self, tried):
+            return choices[*tried, rng.integers(4, size=16)]
+
+    def level():
+        return np.take_along_axis(choices, rng.integers(4, size=(6, 3, 1)), 2)[..., 0]
+
+    tables = (level() if world == "new levels" else Dice() for _ in range(150))
+    pays = [curiosity.observe(tour(rng, table, rows=20)).mean() for table in tables]
+    assert curiosity.diagnostics["miss"] > 0.4
+    assert np.mean(pays[-30:]) > 0.03 if world == "new levels" else np.mean(pays[-30:]) < 0.003
+
+
 def test_the_default_weight_follows_the_tasks_reward():
     def weight(reward, terminated=False):
         curiosity, rng = (

@@ -41,14 +41,14 @@ class Balance:
         if network.trunk.reals is not None:
             network.trunk.reals.weight[:, : self.reals] *= self.boost
         if network.trunk.categories is not None:
-            narrowness = self._narrowness(np.ones(len(self.values), bool))
+            narrowness = self.narrowness(np.ones(len(self.values), bool))
             network.trunk.categories.rows[: self.rows.sum()] *= narrowness**0.5
 
     def paced_step(
         self, network: ActorCritic, optimiser: Adam, kept: np.ndarray
     ) -> Callable[[], None]:
         """Return the optimiser's step, with the rows of a narrow signal hastened."""
-        if network.trunk.categories is None or (narrowness := self._narrowness(kept)) == 1:
+        if network.trunk.categories is None or (narrowness := self.narrowness(kept)) == 1:
             return optimiser.step
         rows = network.trunk.categories.rows.data[: self.rows.sum()]
         haste = np.where(kept[: len(self.rows)], narrowness**2, 1).repeat(self.rows)
@@ -66,7 +66,8 @@ class Balance:
             gains[noise] = np.minimum(gains[noise], _share(signal, len(noise)) ** 2)
             gains[self.others] = np.minimum(gains[self.others], wanted[self.others])
 
-    def _narrowness(self, kept: np.ndarray) -> float:
+    def narrowness(self, kept: np.ndarray) -> float:
+        """Above 1 if the signal is only a few categories, and the more so the fewer."""
         only_categories = kept.any() and not kept[len(self.rows) :].any()
         return max(1, NARROW / np.count_nonzero(kept)) if only_categories else 1
 

@@ -51,7 +51,7 @@ class Likelihood:
         on_log: Tensor,
         on_choice_entropy: Tensor,
         on_amount_entropy: Tensor,
-        on_shortfall: Tensor,
+        on_shortfall: Tensor | None,
         on_value: Tensor,
     ) -> Tensor:
         """Return a loss's slope at the outputs, given those at each row's five figures.
@@ -61,8 +61,10 @@ class Likelihood:
         parts = []
         if self.split:
             pull = torch.addcmul(on_log, on_choice_entropy, self.logs - self.mean_logs)
-            lift = (self.shares < self.floors) * (self.floors * on_shortfall)
-            slope = (lift.sum(1, keepdim=True) - pull).mul_(self.shares).sub_(lift)
+            slope = pull.mul_(self.shares).neg_()
+            if on_shortfall is not None:
+                lift = (self.shares < self.floors) * (self.floors * on_shortfall)
+                slope += lift.sum(1, keepdim=True) * self.shares - lift
             slope.scatter_add_(1, self.choices, on_log.expand(self.choices.shape))
             parts.append(slope.flatten(0, 1))
         if len(self.log_deviation):

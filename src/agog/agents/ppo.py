@@ -42,7 +42,7 @@ class Settings:
     value_weight: float = 0.25
     entropy: float = 0.03  # for categorical actions
     real_entropy: float = 0.003
-    revival: float = 3.0
+    revival: float = 3.0  # for an observation of a few categories
     max_gradient_norm: float = setting(0.5, low=1e-9)
     width: int = setting(128, low=2)
     memory: bool = False
@@ -188,6 +188,8 @@ class PPO(Agent):
         )
         batches = min(settings.minibatches, sequences.shape[1])
         resident = inputs.to(device)
+        # Where a policy generalises, stray actions cost more than they find.
+        revival = settings.revival * (self.balance.narrowness(self.grain.kept) > 1)
         step = self.balance.paced_step(network, self.optimiser, self.grain.kept)
         for _ in range(settings.epochs):
             picks = np.array_split(self.rng.permutation(sequences.shape[1]), batches)
@@ -195,7 +197,7 @@ class PPO(Agent):
                 index = torch.as_tensor(rows)
                 state = states.index_select(0, index[: len(rows) // length])
                 batch = choices.index_select(0, index), amounts.index_select(0, index)
-                slope_at = partial(self._slope, *batch, targets.index_select(1, index))
+                slope_at = partial(self._slope, revival, *batch, targets.index_select(1, index))
                 fresh = restarted.index_select(0, index).view(length, -1)
                 self.optimiser.gradient.zero_()
                 network.add_gradients(resident[rows], state, fresh, slope_at)
@@ -207,7 +209,9 @@ class PPO(Agent):
         return {"entropy": entropy}
 
     @torch.no_grad()
-    def _slope(self, choices: Tensor, amounts: Tensor, targets: Tensor, outputs: Tensor) -> Tensor:
+    def _slope(
+        self, revival: float, choices: Tensor, amounts: Tensor, targets: Tensor, outputs: Tensor
+    ) -> Tensor:
         """The loss is the value's error and the shortfall, less the clipped gain and entropies."""
         settings = self.settings
         old_log_probability, gains, returns, valid = targets
@@ -220,7 +224,7 @@ class PPO(Agent):
             ratio.mul_(gains).mul_(share).mul_(unclipped),
             share * settings.entropy,
             share * settings.real_entropy,
-            share * -settings.revival,
+            share * -revival if revival else None,
             (returns - outputs[:, -1]).mul_(share).mul_(2 * settings.value_weight),
         )
 

@@ -1,6 +1,8 @@
 """The default reward (ours): a new observation pays as far as remembering it saves bits later."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from agog.rewards.episode_memory import EpisodeMemory
 from agog.rewards.lifelong_counts import LifelongCounts
 from agog.rewards.noise_judge import NoiseJudge
 from agog.rewards.recurrence import Recurrence
+from agog.rewards.repeats import Repeats
 from agog.steps import Steps
 
 KNOWN = 100  # sights, over which an observation's pay dies away
@@ -32,7 +35,7 @@ class Wonder(Reward):
     """Pays for what neither this episode's memory nor the slow model holds, noise aside."""
 
     Settings = Settings
-    saved = ("judge", "code", "counts", "recurrence", "usual_distance", "usual_miss")
+    saved = ("judge", "code", "counts", "recurrence", "repeats", "usual_distance", "usual_miss")
     least_scale = 0.05
 
     def __init__(self, context: Context) -> None:
@@ -42,7 +45,11 @@ class Wonder(Reward):
         self.code = temporal.TemporalCode(self.shape, context.rng, context.device)
         self.counts = LifelongCounts()
         self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
+        self.repeats = Repeats()
         self.usual_distance, self.usual_miss = 1.0, 1.0
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        super().restore({"repeats": Repeats().state(), **state})  # format 1 has none
 
     def new_memory(self, num_envs: int) -> EpisodeMemory:
         return EpisodeMemory(self.shape, temporal.WIDTH, num_envs)
@@ -51,7 +58,7 @@ class Wonder(Reward):
         steps = steps.pooled()
         novelty = self.settings.episodic * memory.visit(steps, self._encode) / self.usual_distance
         seen, probability = self._look_up(steps)
-        saving = (1 - probability + self.usual_miss) / 2 if self.settings.saving else 1
+        saving = self._saving(seen, probability) if self.settings.saving else 1
         return self._trusted(
             novelty * saving + self._progress(seen) / (1 + steps.visits), steps, seen
         )
@@ -75,6 +82,7 @@ class Wonder(Reward):
         seen, probability = self.counts.look_up(hashes)
         if self.settings.recurrence:
             self.recurrence.learn(steps, hashes[0], seen == 0)
+        self.repeats.learn(steps, hashes, probability)
         self.counts.learn(hashes, steps.valid)
         first_sights = steps.valid & (steps.visits == 0)
         if first_sights.any():
@@ -84,6 +92,11 @@ class Wonder(Reward):
             "noise_components": float((~self.grain.kept).sum()),
             "miss": self.usual_miss,
         }
+
+    def _saving(self, seen: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        """The slow model's miss. At a known observation it counts only if memory does better."""
+        wasted = (1 - self.repeats.worth) * (1 - np.exp(-seen / KNOWN))
+        return (1 - wasted) * (1 - probability + self.usual_miss) / 2
 
     def _progress(self, seen: np.ndarray) -> np.ndarray:
         """How far one more sight sharpens the counts. It lasts until a policy can learn the way."""
