@@ -166,6 +166,13 @@ def test_the_history_follows_the_run_through_resumes(cli):
     assert summary["history_bytes"] is None and not RunFolder("b").history_path.exists()
 
 
+def test_a_resume_with_nothing_left_to_do_says_so(cli, caplog):
+    train(cli, "toys:Lock-v0", "--steps", 100, "--out", "a")
+    steps = train(cli, "--resume", "a", "--steps", 200)["steps"]
+    assert "met its limit" not in caplog.text
+    assert train(cli, "--resume", "a")["steps"] == steps and "met its limit" in caplog.text
+
+
 def test_a_filling_disk_gets_a_warning_and_then_a_clean_stop(cli, monkeypatch, caplog):
     def usage(path):
         used = sum(file.stat().st_size for file in path.glob("history/*"))

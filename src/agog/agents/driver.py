@@ -1,5 +1,6 @@
 """The one run driver: stopping, metrics, checkpoints and resuming, for every agent."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -82,6 +83,11 @@ def resume(
         with naming(folder.checkpoint_path):
             run = Run(plan, stack, team, team.from_leader(take_over))
         team.from_leader(lambda: folder.rewind_metrics(run.arena.steps))
+        if team.leads and (run.solved or run.arena.steps >= plan.limits.max_steps):
+            logging.getLogger("agog").warning(
+                f"the run had met its limit already, at {run.arena.steps:,} steps. "
+                "To go on, give a larger --steps, which is the run's total"
+            )
         return run.drive(folder, watch)
 
 
