@@ -26,6 +26,7 @@ from agog.transitions import Transitions
 
 SEQUENCE = 16  # with memory, gradients go back this many steps
 MAX_LOG_RATIO = 10
+REAL_LEARNING_RATE = 7e-4  # a faster one moves a narrow Gaussian so far that a good policy is lost
 PLAYING_TEMPERATURE = 0.5  # a trained policy need not explore, but some chance breaks its loops
 
 
@@ -127,7 +128,8 @@ class PPO(Agent):
 
     @classmethod
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
-        return {"see_compressor": curious}
+        rate = {"learning_rate": REAL_LEARNING_RATE} if actions.shape.reals else {}
+        return {"see_compressor": curious, **rate}
 
     def new_senses(self, num_envs: int) -> Senses:
         settings = self.settings

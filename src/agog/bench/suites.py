@@ -108,6 +108,15 @@ SUITES = {
         ),
         _rewards("wonder", "none"),
     ),
+    "discrete": Suite(
+        (
+            *(Trial("Taxi-v4", 600_000, noise, "terminated") for noise in (None, "static")),
+            Trial("CliffWalking-v1", 300_000, success="-30"),
+            Trial("FrozenLake8x8-v1", 600_000, until_success=0.7),  # the ice allows about 0.9
+        ),
+        _rewards("wonder", "none"),
+        seeds=(0, 1, 2, 3, 4),
+    ),
     "pixels": Suite(
         (Trial("agog/PixelDoorKey-v0"), Trial("agog/PixelDoorKey-v0", noise="static")),
         _rewards("wonder", "none"),

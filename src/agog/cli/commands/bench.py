@@ -14,8 +14,8 @@ from agog.errors import AgogError, unknown
 from agog.settings import checked
 
 SUITE_HELP = (
-    "quick, minigrid, noise, control, pixels, steps, ablation, records, throughput, interfaces "
-    "or rivals."
+    "quick, minigrid, noise, control, discrete, pixels, steps, ablation, records, throughput, "
+    "interfaces or rivals."
 )
 MAX_SEEDS = 10_000
 
