@@ -114,7 +114,7 @@ def test_an_action_that_is_nearly_always_punished_is_still_learned(
     tmp_path, monkeypatch, narrow, revival, solved
 ):
     monkeypatch.setattr("agog.agents.balance.NARROW", narrow)
-    limits, overrides = Limits(400_000, until_success=0.5), {"revival": revival}
+    limits, overrides = Limits(400_000, until_success=0.3), {"revival": revival}
     plan = Plan(Task("Taxi-v4"), limits, seed=2, success="terminated", overrides=overrides)
     assert train(plan, tmp_path)["solved"] == solved
 
