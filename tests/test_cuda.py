@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -11,7 +10,7 @@ import torch
 from gymnasium import spaces
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from toys import Spy, random_steps, same
+from toys import random_steps, same
 
 import agog
 from agog import Curiosity, Transitions
@@ -24,7 +23,6 @@ from agog.models.next_step import NextStepModel
 from agog.models.recurrent import RecurrentModel
 from agog.nets import Trunk, hardware, seeded
 from agog.rewards import REWARDS
-from agog.rewards.modern.neighbours import Neighbours
 from agog.spaces import Layout
 from agog.steps import Steps
 from agog.transitions import map_leaves, to_numpy
@@ -123,37 +121,6 @@ def test_a_reward_pays_as_on_the_cpu_and_its_file_moves_both_ways(reward, kind, 
         moved = Curiosity.load(tmp_path / "engine", device=target)
         assert same(moved.state(), engines[source].state())
         assert gap(moved.observe(steps[64:]), engines[source].observe(steps[64:])) < 0.01
-
-
-@pytest.mark.parametrize("newest_frame", [False, True])
-@pytest.mark.parametrize("shape", [(4, 85, 83), (50, 47, 3), (2, 20, 20, 3), (40, 40)])
-def test_images_stay_there_and_pool_exactly_as_on_the_cpu(shape, newest_frame):
-    pair = spaces.Box(0, 255, shape, np.uint8), spaces.Discrete(3)
-    layouts = Layout.of_observations(pair[0], None, None, newest_frame), Layout.of_actions(pair[1])
-    steps = replace(random_steps(*pair), valid=np.arange(24).reshape(8, 3) % 5 > 0)
-    expected = Steps.check(steps, *layouts).obs
-    for given in (steps, on_gpu(steps)):
-        found = Steps.check(given, *layouts, device=torch.device("cuda")).obs
-        assert found.images[0].is_cuda
-        assert np.array_equal(to_numpy(found.images[0]), expected.images[0])
-        assert np.array_equal(found.pooled().reals, expected.pooled().reals)
-
-
-def test_a_users_own_reward_is_still_shown_arrays():
-    engine = raw_engine(SPACES["mixed"], Spy, "cuda")
-    engine.observe(on_gpu(random_steps(*SPACES["mixed"], envs=4)))
-    assert isinstance(engine.reward.steps().obs.images[0], np.ndarray)
-
-
-@pytest.mark.parametrize(("capacity", "k"), [(20, 3), (1000, 5), (2, 40)])
-def test_neighbours_are_those_of_the_cpu_through_repeats_fillers_and_forgetting(capacity, k):
-    rng, memories = np.random.default_rng(0), [Neighbours(3, 8, capacity) for _ in range(2)]
-    for rows in (16, 5, 300, 40):
-        codes = rng.normal(10, 1, (30, 8)).astype("f")[rng.integers(30, size=(rows, 3))]
-        steps = SimpleNamespace(valid=rng.random((rows, 3)) > 0.2, first=np.zeros((rows, 3), bool))
-        found = memories[0].visit_on_device(steps, torch.as_tensor(codes, device="cuda"), k)
-        assert np.allclose(found, memories[1].visit(steps, codes, None, k), 1e-5, 1e-9)
-        assert same(memories[0].state(), memories[1].state())
 
 
 @pytest.mark.parametrize("reward", ["wonder", "icm", "etd"])

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import torch
 
 POOLED_VALUES = 1024  # an image is averaged down to about this many values
-POOLED_AT_ONCE = 1024  # images on a device, where each becomes floats first
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,7 @@ class Components:
     Attributes:
         categories: int32 [..., components], counted from 0.
         reals: [..., components], as given: float64, or float32 for a wide space of that type.
-        images: Each uint8 [..., channels, height, width]. They alone may be on a device, and their
-            pooled cells still come to the host.
+        images: Each uint8 [..., channels, height, width].
     """
 
     categories: np.ndarray
@@ -106,7 +104,8 @@ class Components:
         # Kept, since the engine, its reward and their updates all ask about one block.
         reals = [self.reals] if self.reals.shape[-1] else []
         for image in self.flat().images:
-            cells = _cells(image)
+            cells = np.zeros((len(image), *pooled_shape(image.shape[1:])), np.float32)
+            _average_cells(np.ascontiguousarray(image), _cell_side(image.shape[1:]), cells)
             reals.append(cells.reshape(*self.reals.shape[:-1], np.prod(cells.shape[1:])))
         return Components(self.categories, np.concatenate(reals, -1))
 
@@ -118,20 +117,6 @@ class Components:
             joined([block.reals for block in blocks]),
             tuple(map(joined, zip(*(block.images for block in blocks), strict=True))),
         )
-
-
-def _cells(images: Any) -> np.ndarray:
-    side = _cell_side(images.shape[1:])
-    if isinstance(images, np.ndarray):
-        cells = np.zeros((len(images), *pooled_shape(images.shape[1:])), np.float32)
-        _average_cells(np.ascontiguousarray(images), side, cells)
-        return cells
-    from torch.nn.functional import avg_pool2d
-
-    parts = (part.float() for part in images.split(POOLED_AT_ONCE))
-    sums = joined([avg_pool2d(part, side, ceil_mode=True, divisor_override=1) for part in parts])
-    # Rounded as on the CPU, so that a picture has the same hash on any device.
-    return (sums.double() / (255 * side * side)).float().cpu().numpy()
 
 
 def _cell_side(image: Sequence[int]) -> int:

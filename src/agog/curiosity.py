@@ -123,9 +123,6 @@ class Curiosity(Stateful):
         context = Context(*shapes, None, self.rng, self.device, self.grain)
         self.reward, self.settings = build_reward(reward, context, settings, normalize)
         self.reward_name = describe(reward)
-        # A user's own reward is promised NumPy arrays.
-        stays = self.device.type != "cpu" and is_built_in(self.reward_name)
-        self._image_device = self.device if stays else None
         self._learn_every = learn_every
         if learn_every is None:
             learn_every = max(self.reward.learn_every, MIN_ROWS * self.num_envs)
@@ -180,9 +177,7 @@ class Curiosity(Stateful):
 
         With `learn=False` the update waits for a call of `learn`.
         """
-        block = Steps.check(
-            steps, self.observations, self.actions, self.num_envs, self._image_device
-        )
+        block = Steps.check(steps, self.observations, self.actions, self.num_envs)
         pay = self._pay(block, self.recall, self.memory)
         bonus = self._bonus(pay, block, steps)
         self._gives_tensors = isinstance(bonus, torch.Tensor)
@@ -205,7 +200,7 @@ class Curiosity(Stateful):
         samples, in any order and with an env axis of any length.
         """
         num_envs = self.num_envs if episodic else None
-        block = Steps.check(steps, self.observations, self.actions, num_envs, self._image_device)
+        block = Steps.check(steps, self.observations, self.actions, num_envs)
         if episodic:
             pay = self._pay(block, deepcopy(self.recall), deepcopy(self.memory))
         else:

@@ -42,17 +42,9 @@ class Steps:
 
     @classmethod
     def check(
-        cls,
-        steps: Transitions,
-        observations: Layout,
-        actions: Layout,
-        num_envs: int | None = None,
-        device: "torch.device | None" = None,
+        cls, steps: Transitions, observations: Layout, actions: Layout, num_envs: int | None = None
     ) -> "Steps":
-        """Copy `steps`, or raise, naming the field, env and step at fault.
-
-        With a `device`, the images go there.
-        """
+        """Copy `steps`, or raise, naming the field, env and step at fault."""
         if not isinstance(steps, Transitions):
             raise AgogError(f"expected agog.Transitions, not {type(steps).__name__}")
         lead = to_numpy(steps.reward).shape
@@ -66,9 +58,9 @@ class Steps:
         check_finite(reward, lead, "reward")
         terminated = _flags(steps, "terminated", lead) & valid
         return cls(
-            obs=observations.split(steps.obs, lead, "obs", partly, device),
+            obs=observations.split(steps.obs, lead, "obs", partly),
             action=actions.split(steps.action, lead, "action", partly),
-            next_obs=observations.split(steps.next_obs, lead, "next_obs", partly, device),
+            next_obs=observations.split(steps.next_obs, lead, "next_obs", partly),
             reward=reward,
             terminated=terminated,
             done=terminated | (_flags(steps, "truncated", lead) & valid),

@@ -13,7 +13,6 @@ from agog.encoders.whitening import WhitenedConvolutions
 from agog.nets import Trunk, fast_precision
 from agog.nets.linear import Linear
 from agog.steps import Steps
-from agog.transitions import to_numpy
 
 HIDDEN = 256
 SAMPLE = 256  # rows of each block go into the statistics of the reals
@@ -82,8 +81,7 @@ def differ(first: Components, second: Components) -> np.ndarray:
     unequal = (first.categories != second.categories).any(-1)
     unequal |= (first.reals != second.reals).any(-1)
     for one, other in zip(first.images, second.images, strict=True):
-        moved = (one != other).any((-3, -2, -1))
-        unequal |= to_numpy(moved) if isinstance(unequal, np.ndarray) else moved
+        unequal |= (one != other).any((-3, -2, -1))
     return unequal
 
 

@@ -25,16 +25,7 @@ from agog.spaces.parts import (
     part_of,
     selected,
 )
-from agog.spaces.values import (
-    are_bytes,
-    as_bytes,
-    bytes_on_device,
-    check_finite,
-    label_of,
-    numbers,
-    side_by_side,
-    write_codes,
-)
+from agog.spaces.values import as_bytes, check_finite, label_of, numbers, side_by_side, write_codes
 
 MAX_CATEGORIES = 1_000_000  # summed over a space's components
 WIDE = 128  # reals
@@ -139,32 +130,27 @@ class Layout:
 
     def arrays(self, batch: Any, lead: tuple[int, ...], field: str) -> list[np.ndarray]:
         """Pick each part's array out of `batch`, as given, and check that it is [*lead, ...]."""
-        return [
-            numbers(_picked(batch, part, field), lead + part.shape, label_of(field, part))
-            for part in self.parts
-        ]
+        found = []
+        for part in self.parts:
+            values = batch
+            for key in part.path:
+                try:
+                    values = values[key]
+                except (KeyError, IndexError, TypeError):
+                    raise AgogError(f"{field} lacks the key {part.name!r}") from None
+            found.append(numbers(values, lead + part.shape, label_of(field, part)))
+        return found
 
     def split(
-        self,
-        batch: Any,
-        lead: tuple[int, ...],
-        field: str = "obs",
-        valid: np.ndarray | None = None,
-        device: Any = None,
+        self, batch: Any, lead: tuple[int, ...], field: str = "obs", valid: np.ndarray | None = None
     ) -> Components:
         """Check a batch whose leading axes are `lead`, and copy it into components.
 
         Rows that `valid` marks false may hold anything, and come back as a legal value.
-        With a `device`, images of bytes are copied there instead, and never pass through the host.
         """
         categories = np.empty((prod(lead), len(self.shape.sizes)), np.int32)
         written, reals, images = 0, [], []
-        for part in self.parts:
-            values = _picked(batch, part, field)
-            if device is not None and are_bytes(part, values, lead):
-                images.append(bytes_on_device(part, values, valid, device))
-                continue
-            values = numbers(values, lead + part.shape, label_of(field, part))
+        for part, values in zip(self.parts, self.arrays(batch, lead, field), strict=True):
             if valid is not None:
                 values = values.copy()
                 values[~valid] = part.low.reshape(part.shape) if part.kind == "categories" else 0
@@ -202,15 +188,6 @@ class Layout:
 
     def _of(self, kind: str) -> list[Part]:
         return [part for part in self.parts if part.kind == kind]
-
-
-def _picked(values: Any, part: Part, field: str) -> Any:
-    for key in part.path:
-        try:
-            values = values[key]
-        except (KeyError, IndexError, TypeError):
-            raise AgogError(f"{field} lacks the key {part.name!r}") from None
-    return values
 
 
 def _nest(arrays: dict[Path, Any]) -> Any:

@@ -38,10 +38,10 @@ class Part:
         """Arrange images as [..., channels, height, width], with stacked frames as channels."""
         lead = values.shape[: values.ndim - len(self.shape)]
         if self.newest_frame:
-            frame_axis = len(lead) + (2 if self.channels_last and len(self.shape) == 3 else 0)
-            values = values[(slice(None),) * frame_axis + (slice(-1, None),)]
+            frame_axis = -1 if self.channels_last and len(self.shape) == 3 else len(lead)
+            values = values.take([-1], frame_axis)
         if self.channels_last:
-            values = values.swapaxes(-1, -2).swapaxes(-2, -3)  # a tensor can do this too
+            values = np.moveaxis(values, -1, -3)
         return values.reshape(*lead, prod(values.shape[len(lead) : -2]), *values.shape[-2:])
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from numba import njit
 
 from agog.errors import AgogError
-from agog.placement import placed
 from agog.spaces.parts import Part
 from agog.transitions import to_numpy
 
@@ -73,24 +72,6 @@ def as_bytes(part: Part, values: np.ndarray) -> np.ndarray:
     if values.dtype != np.uint8 or part.high[0] != 255:
         values = np.clip(np.rint(values * (255 / float(part.high[0]))), 0, 255)
     return np.array(part.planes(values), np.uint8, order="C")
-
-
-def are_bytes(part: Part, values: Any, lead: tuple[int, ...]) -> bool:
-    """Whether an array or tensor holds images that need neither checking nor converting."""
-    in_bytes = str(getattr(values, "dtype", "")).endswith("uint8")
-    return (
-        in_bytes
-        and part.kind == "image"
-        and part.high[0] == 255
-        and values.shape == lead + part.shape
-    )
-
-
-def bytes_on_device(part: Part, values: Any, valid: np.ndarray | None, device: Any) -> Any:
-    """Like `as_bytes`, for values that `are_bytes`. Fillers come back black."""
-    planes: Any = part.planes(placed(values, device).to(device))
-    copy = planes.new_empty(planes.shape).copy_(planes)
-    return copy if valid is None else copy.mul_(placed(valid, device)[..., None, None, None])
 
 
 def side_by_side(columns: list[np.ndarray], lead: tuple[int, ...], dtype: type) -> np.ndarray:

@@ -40,8 +40,8 @@ class RE3(Episodic):
         return Neighbours(num_envs, self.settings.width, self.settings.capacity)
 
     def score(self, steps: Steps, memory: Neighbours) -> np.ndarray:
-        codes = self.embedding.encode(steps.next_obs)
-        squared = memory.visit_on_device(steps, codes, self.settings.k)[..., -1]
+        codes = self.embedding.encode(steps.next_obs).cpu().numpy()
+        squared = memory.visit(steps, codes, None, self.settings.k)[..., -1]
         return np.log1p(np.sqrt(np.nan_to_num(squared, posinf=0)))
 
     def learn(self, steps: Steps, memory: Neighbours) -> dict[str, float]:

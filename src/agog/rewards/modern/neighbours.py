@@ -3,19 +3,15 @@
 from typing import Any
 
 import numpy as np
-import torch
 from numba import njit
 
 from agog.checkpoint import COUNT, Array, Stateful
-from agog.placement import placed
 from agog.steps import Steps
 
 # How far a stored code m is from a new code x. The last two treat a code's halves differently.
 SQUARED = 0  # ‖m − x‖²
 ONE_WAY = 1  # max relu(m − x) over the first half, plus ‖m − x‖ over the second
 RATIO = 2  # ‖m − x‖² over the first half, divided by ‖m − x‖ + 1e-6 over the second
-
-DEVICE_ROWS = range(16, 257)  # fewer do not repay an upload, and more fill too much memory
 
 
 class Neighbours(Stateful):
@@ -45,46 +41,16 @@ class Neighbours(Stateful):
                 the memory runs on across episodes.
             k: How many neighbours.
         """
-        self._grow(len(codes))
+        room, needed = self.codes.shape[1], self.counts.max() + len(codes) + 1
+        if room < min(needed, self.capacity):
+            more = min(max(needed, 2 * room), self.capacity) - room
+            self.codes = np.pad(self.codes, ((0, 0), (0, more), (0, 0)))
         opens = np.full(steps.first.shape, -1)
         if openings is None:
             openings = codes[0]
         else:
             opens[steps.first] = np.arange(len(openings))
         return _search(self.codes, self.counts, codes, steps.valid, openings, opens, self.metric, k)
-
-    def visit_on_device(self, steps: Steps, codes: torch.Tensor, k: int) -> np.ndarray:
-        """`visit` without openings, by squared distance, for codes on any device."""
-        if codes.is_cpu or len(codes) < DEVICE_ROWS.start:
-            return self.visit(steps, codes.cpu().numpy(), None, k)
-        self._grow(len(codes))
-        parts = [slice(at, at + DEVICE_ROWS[-1]) for at in range(0, len(codes), DEVICE_ROWS[-1])]
-        return np.concatenate([self._all_pairs(codes[p], steps.valid[p], k) for p in parts])
-
-    def _all_pairs(self, codes: torch.Tensor, valid: np.ndarray, k: int) -> np.ndarray:
-        # Each code has its number in its env's sequence. Fillers and empty slots get one below 0.
-        room, last = self.codes.shape[1], self.counts[:, None] - 1
-        numbers = np.where(valid.T, last + valid.T.cumsum(1), -1)
-        every = np.concatenate([last - (last - np.arange(room)) % room, numbers], 1)
-        held = placed(every, codes.device)[:, None]
-        age = held[:, 0, room:, None] - held
-        # The product behind cdist would blur small distances in float32.
-        new = codes.transpose(0, 1).double()
-        gaps = torch.cdist(new, torch.cat([placed(self.codes, codes.device).double(), new], 1))
-        gaps.masked_fill_((held < 0) | (age < 1) | (age > room), np.inf)
-        least = gaps.topk(min(k, gaps.shape[2]), largest=False).values.square_().float()
-        env, time = np.nonzero(valid.T)
-        self.codes[env, numbers[env, time] % room] = codes.cpu().numpy()[time, env]
-        self.counts += valid.sum(0)
-        nearest = np.full((*valid.shape, k), np.inf, np.float32)
-        nearest[..., : least.shape[2]] = least.cpu().numpy().swapaxes(0, 1)
-        return nearest
-
-    def _grow(self, rows: int) -> None:
-        room, needed = self.codes.shape[1], self.counts.max() + rows + 1
-        if room < min(needed, self.capacity):
-            more = min(max(needed, 2 * room), self.capacity) - room
-            self.codes = np.pad(self.codes, ((0, 0), (0, more), (0, 0)))
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
