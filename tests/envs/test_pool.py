@@ -13,15 +13,15 @@ from agog.envs.task import Task
 
 pytest.importorskip("envpool")
 LEVELS = 150
-WALL, DOOR, KEY, BALL, BOX, GOAL, LAVA = 2, 4, 5, 6, 7, 8, 9
+WALL, BOX, GOAL, LAVA = 2, 7, 8, 9
 
 
 def cells(state, field="grid"):
     return np.reshape(getattr(state, field), (state.width, state.height, 3))
 
 
-def describe(grid, start):
-    """Counts of each object and of locked doors, and the cells reachable if nothing were locked."""
+def describe(grid, start, direction):
+    """The objects' counts and places, the cells reachable if nothing were locked, and the start."""
     reached, queue = {tuple(start)}, deque([tuple(start)])
     while queue:
         x, y = queue.popleft()
@@ -29,21 +29,22 @@ def describe(grid, start):
             if grid[near][0] not in (WALL, LAVA):
                 reached.add(near)
                 queue.append(near)
-    counts = np.bincount(grid[..., 0].ravel(), minlength=11)[
-        [WALL, DOOR, KEY, BALL, BOX, GOAL, LAVA]
-    ]
+    places = [np.argwhere(grid[..., 0] == kind) for kind in range(WALL, LAVA + 1)]
+    objects = [[len(found), *found.sum(0), *np.square(found).sum(0)] for found in places]
     goals = sum(grid[cell][0] == GOAL for cell in reached)
-    return [*counts, (grid[..., 2] == 2).sum(), len(reached), goals, *start]
+    locked = (grid[..., 2] == 2).sum()
+    return [*np.ravel(objects), locked, len(reached), goals, *start, *np.eye(4)[direction]]
 
 
 def levels_are_alike(name):
     pool, env = MiniGridPool(name, LEVELS, seed=1), gym.make(f"minigrid:{name}").unwrapped
     pool.reset()
-    fast = [describe(cells(state), state.agent_pos) for state in pool.pool.debug_states()]
+    states = pool.pool.debug_states()
+    fast = [describe(cells(state), state.agent_pos, state.agent_dir) for state in states]
     reference = []
     for seed in range(LEVELS):
         env.reset(seed=seed)
-        reference.append(describe(env.grid.encode(), env.agent_pos))
+        reference.append(describe(env.grid.encode(), env.agent_pos, env.agent_dir))
     error = np.sqrt((np.var(fast, 0) + np.var(reference, 0)) / LEVELS)
     return np.all(np.abs(np.mean(fast, 0) - np.mean(reference, 0)) <= 4 * error)
 

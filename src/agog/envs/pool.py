@@ -13,18 +13,22 @@ from agog.errors import require
 # The tasks whose levels and dynamics tests/envs/test_pool.py checks against minigrid. Some fail:
 # most MultiRoom levels have no path to the goal.
 CHECKED = (
-    *(f"MiniGrid-Empty-{side}x{side}-v0" for side in (5, 6, 8, 16)),
-    *(f"MiniGrid-DoorKey-{side}x{side}-v0" for side in (5, 6, 8, 16)),
     *(
-        f"MiniGrid-KeyCorridor{size}-v0"
-        for size in ("S3R1", "S3R2", "S3R3", "S4R3", "S5R3", "S6R3")
+        f"MiniGrid-{family}{kind}-v0"
+        for family, kinds in {
+            "Empty-": ("5x5", "6x6", "8x8", "16x16", "Random-5x5", "Random-6x6"),
+            "DoorKey-": ("5x5", "6x6", "8x8", "16x16"),
+            "KeyCorridor": ("S3R1", "S3R2", "S3R3", "S4R3", "S5R3", "S6R3"),
+            "LavaCrossing": ("S9N1", "S9N2", "S9N3", "S11N5"),
+            "SimpleCrossing": ("S9N1", "S9N2", "S9N3", "S11N5"),
+            "LavaGap": ("S5", "S6", "S7"),
+            "DistShift": ("1", "2"),
+            "ObstructedMaze-": ("2Dl", "2Dlh"),
+            "": ("FourRooms", "LockedRoom", "Unlock", "UnlockPickup", "BlockedUnlockPickup"),
+        }.items()
+        for kind in kinds
     ),
-    *(f"MiniGrid-ObstructedMaze-{kind}-v0" for kind in ("2Dl", "2Dlh")),
     *(f"MiniGrid-ObstructedMaze-{kind}-v1" for kind in ("2Dlhb", "1Q", "2Q", "Full")),
-    "MiniGrid-LavaCrossingS9N1-v0",
-    "MiniGrid-LavaGapS7-v0",
-    "MiniGrid-Unlock-v0",
-    "MiniGrid-UnlockPickup-v0",
 )
 # By its own default envpool starts the agent in a side room; the reference, in the middle.
 CORRECTIONS = {"MiniGrid-ObstructedMaze-Full-v1": {"agent_room": (1, 1)}}
