@@ -52,7 +52,7 @@ def engine(folder, reward="wonder", space=MIXED, **settings):
         curiosity.observe(steps)
 
     def use(state):
-        save(path, "curiosity engine", 2, state)
+        save(path, "curiosity engine", 3, state)
         loaded = Curiosity.load(path)
         loaded.features(), loaded.observe(steps), loaded.diagnosis
 

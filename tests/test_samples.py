@@ -12,7 +12,7 @@ from agog.agents.driver import resume
 from agog.agents.plan import Limits
 
 
-@pytest.fixture(params=["run-and-engine-v1.zip", "run-and-engine-v2.zip"])
+@pytest.fixture(params=[f"run-and-engine-v{version}.zip" for version in (1, 2, 3)])
 def sample(request, tmp_path):
     with ZipFile(Path(__file__).parent / "samples" / request.param) as archive:
         archive.extractall(tmp_path)

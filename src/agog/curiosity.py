@@ -32,7 +32,7 @@ from agog.spaces import Layout
 from agog.steps import Steps
 from agog.transitions import Transitions
 
-FORMAT = "curiosity engine", 2
+FORMAT = "curiosity engine", 3
 MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
 FUNCTION = "function"  # stands in a file for a weight that was one
 OPTIONS = {"reward": Either({str: float}, str)} | dict.fromkeys(

@@ -16,7 +16,7 @@ from agog.checkpoint import COUNT, Either, expect, reading
 from agog.errors import AgogError
 
 VERSION = 1  # of the folder as a whole
-CHECKPOINT = "run checkpoint", 2
+CHECKPOINT = "run checkpoint", 3
 SETTINGS = {
     "task": {
         "env": str,

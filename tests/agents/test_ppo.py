@@ -173,3 +173,14 @@ def test_inputs_that_outnumber_the_signal_are_turned_down(signal, rewards, noise
         assert gains[4 : 4 + signal] == pytest.approx(1)
         assert gains[4 + signal : -6] == pytest.approx(expected, abs=1e-3)
         assert gains[[0, -1]] == pytest.approx(1 if kept.all() else others, abs=1e-3)
+
+
+def test_rare_changes_lead_past_a_ball_that_could_be_moved_for_ever(tmp_path):
+    pytest.importorskip("envpool")
+
+    def success(name, overrides):
+        task, limits = Task("MiniGrid-BlockedUnlockPickup-v0"), Limits(400_000, until_success=0.5)
+        plan = Plan(task, limits, history=False, overrides=overrides)
+        return train(plan, tmp_path / name)["success"]
+
+    assert success("whole", {}) >= 0.5 and success("control", {"reward.rarity": 0}) < 0.1

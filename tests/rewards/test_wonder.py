@@ -3,11 +3,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import random_walk
+from toys import random_steps, random_walk
 
 from agog import Curiosity, Transitions, recall
+from agog.components import Components
 from agog.envs.task import Task
 from agog.experiments.thirds import pay_shares
+from agog.rewards import rare_changes, wonder
 
 RAW = {"weight": 1, "normalize": False}
 GRID = "MiniGrid-KeyCorridorS3R3-v0"
@@ -72,7 +74,7 @@ def test_the_bonus_ends_in_a_fixed_world_and_wakes_when_it_changes(saving):
         [np.abs(curiosity.observe(tour(rng, table))).mean() for _ in range(30)] for table in halves
     ]
     early, late, woken = np.mean(sizes[0][:3]), np.mean(sizes[0][-3:]), np.mean(sizes[1][:3])
-    assert (late < 0.05 * early) == saving and woken > 0.5 * early
+    assert (late < 0.05 * early and woken > 0.5 * early) if saving else late > 0.2 * early
 
 
 @pytest.mark.parametrize("world", ["random outcomes", "new levels"])
@@ -93,6 +95,58 @@ def test_the_bonus_ends_among_random_outcomes_but_not_among_new_levels(world):
     pays = [curiosity.observe(tour(rng, table, rows=20)).mean() for table in tables]
     assert curiosity.diagnostics["miss"] > 0.4
     assert np.mean(pays[-30:]) > 0.03 if world == "new levels" else np.mean(pays[-30:]) < 0.003
+
+
+def workshop(rng, space, rate, repeatable):
+    """Flip one of 40 switches, or at this rate the 41st; undo that; and try again. Eleven times."""
+    first, other = np.where(rng.random((2, 11, 32)) < rate, 40, rng.integers(40, size=(2, 11, 32)))
+    flipped = np.stack([first, first, first if repeatable else other], 1).reshape(33, 32)
+    flips = np.concatenate([rng.integers(2, size=(1, 32, 41)), np.eye(41, dtype=int)[flipped]])
+    seen = (flips.cumsum(0) % 2).astype(space.dtype)
+    time, no = np.indices((33, 32))[0], np.zeros((33, 32), bool)
+    steps = Transitions(
+        obs=seen[:-1],
+        action=(time % 3 == 1) * 1,
+        next_obs=seen[1:],
+        reward=no,
+        terminated=no,
+        truncated=time == 32,
+    )
+    return steps, flipped[::3] == 40
+
+
+def premiums(space, repeatable=True, **options):
+    """What the 41st switch pays, over the others, while it is rare and then once it is common."""
+    rng, options = np.random.default_rng(0), RAW | {"judge": False, "recurrence": False} | options
+    curiosity = Curiosity(space, spaces.Discrete(2), 32, learn_every=1024, **options)
+    for rate in 0.001, 0.2:
+        for _ in range(12):
+            curiosity.observe(workshop(rng, space, rate, repeatable)[0])
+        steps, rare = workshop(rng, space, 0.05, repeatable)
+        pay = curiosity.score(steps)[::3]
+        yield pay[rare].mean() / pay[~rare].mean()
+
+
+@pytest.mark.parametrize("space", [spaces.MultiBinary(41), spaces.Box(0, 1, (41,))])
+def test_a_rare_change_pays_more_until_it_is_common(space):
+    """No observation recurs across episodes, so only a model of the parts can tell."""
+    rare, common = premiums(space)
+    assert rare > 3 and common < 1
+    assert next(premiums(space, rarity=0)) < 2
+
+
+def test_a_rare_change_that_a_retry_does_not_repeat_is_noise(monkeypatch):
+    assert next(premiums(spaces.MultiBinary(41), repeatable=False)) < 2
+    monkeypatch.setattr(rare_changes.RareChanges, "trust", 1)
+    assert next(premiums(spaces.MultiBinary(41), repeatable=False)) > 3
+
+
+def test_changes_beyond_the_table_share_its_counts():
+    observations, actions = spaces.MultiDiscrete([40_000] * 2), spaces.Discrete(16)
+    curiosity = Curiosity(observations, actions, 8, learn_every=256, judge=False)
+    curiosity.observe(random_steps(observations, actions, 32, 8))
+    counts = curiosity.reward.changes.counts
+    assert len(counts) == rare_changes.SLOTS and counts.sum() == 32 * 8 * 2
 
 
 def test_the_default_weight_follows_the_tasks_reward():
@@ -126,9 +180,9 @@ def stroll(places):
     )
 
 
-def street(**options):
+def street(learn_every=10**6, **options):
     space = spaces.MultiDiscrete([64, 64])
-    return Curiosity(space, spaces.Discrete(2), **RAW, learn_every=10**6, **options)
+    return Curiosity(space, spaces.Discrete(2), **RAW, learn_every=learn_every, **options)
 
 
 @pytest.mark.parametrize(("slots", "low", "high"), [(recall.LARGE_SLOTS, 0, 0.02), (4096, 0.2, 1)])
@@ -144,6 +198,20 @@ def test_the_table_of_visits_grows_without_forgetting():
     pay = np.concatenate([curiosity.observe(steps[at : at + 100]) for at in range(0, 1299, 100)])
     assert np.mean(pay[1199:] == 0.25) > 0.9 and curiosity.recall.keys.size == recall.LARGE_SLOTS
     assert np.array_equal(Curiosity.from_state(curiosity.state()).features(), curiosity.features())
+
+
+@pytest.mark.parametrize(("recoded", "fits"), [(wonder.RECODED, True), (10**6, False)])
+def test_a_long_episode_is_not_encoded_again_at_each_update(monkeypatch, recoded, fits):
+    monkeypatch.setattr(wonder, "RECODED", recoded)
+    curiosity, steps = street(learn_every=32, judge=False), stroll(np.r_[:2049])
+    rows, encode = [], curiosity.reward._encode
+    curiosity.reward._encode = lambda batch: rows.append(len(batch)) or encode(batch)
+    for at in range(0, 2048, 32):
+        curiosity.observe(steps[at : at + 32])
+    assert (sum(rows) < 8 * 2048) == fits
+    memory = curiosity.memory
+    held = Components(memory.categories[0, :2049], memory.reals[0, :2049])
+    assert np.allclose(memory.codes[0, :2049], encode(held), atol=1e-4)
 
 
 def test_a_memory_that_was_overwritten_at_512_still_opens():

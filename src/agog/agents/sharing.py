@@ -22,11 +22,12 @@ from agog.errors import AgogError
 from agog.rewards import modern
 from agog.rewards.lifelong_counts import LifelongCounts
 from agog.rewards.noise_judge import NoiseJudge
+from agog.rewards.rare_changes import RareChanges
 from agog.stats import RunningMoments
 
 # The others keep tables that each process numbers in its own way.
 REWARDS = ("wonder", "none", "first-visit", *modern.REWARDS)
-STATISTICS = RunningMoments, NoiseJudge  # whose arrays have a mean
+STATISTICS = RunningMoments, NoiseJudge, RareChanges  # whose arrays have a mean
 GRAIN = "kept", "fineness", "action_fineness"  # which have none, and are the leader's
 
 

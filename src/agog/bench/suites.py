@@ -75,8 +75,16 @@ def _rewards(*names: str) -> tuple[Contender, ...]:
 _DOOR_KEY, _CORRIDOR = _grid("DoorKey-8x8", 1_000_000), _grid("KeyCorridorS3R3", 2_000_000)
 _CAR = Trial("MountainCar-v0", 2_000_000, success="terminated")
 _MAZE = _grid("ObstructedMaze-2Dlh", 3_000_000)
+_BLOCKED = _grid("BlockedUnlockPickup", 2_000_000)
 _DEEP_SEA = Trial("agog/DeepSea-v0", 300_000)
-_PARTS = {"judge": False, "recurrence": False, "episodic": 0, "saving": False, "progress": 0}
+_PARTS = {
+    "judge": False,
+    "recurrence": False,
+    "episodic": 0,
+    "rarity": 0,
+    "saving": False,
+    "progress": 0,
+}
 
 SUITES = {
     "quick": Suite((_grid("DoorKey-6x6", 100_000),), _rewards("wonder", "none")),
@@ -87,7 +95,9 @@ SUITES = {
             *(replace(_CORRIDOR, noise=noise) for noise in (None, "static", "remote")),
             _grid("KeyCorridorS4R3", 3_000_000),
             _grid("MultiRoom-N6", 2_000_000),
+            _BLOCKED,
             _MAZE,
+            Trial("MiniGrid-ObstructedMaze-2Dlhb-v1", 3_000_000),
             _CAR,
         ),
         _rewards("wonder"),
@@ -133,6 +143,7 @@ SUITES = {
     "ablation": Suite(
         (
             *(replace(_CORRIDOR, steps=600_000, noise=noise) for noise in (None, "remote")),
+            replace(_BLOCKED, steps=600_000),
             replace(_MAZE, steps=800_000),
             *(replace(_CAR, steps=400_000, noise=noise) for noise in (None, "region")),
             _DEEP_SEA,

@@ -31,6 +31,11 @@ class EpisodeMemory(Stateful):
         self.sizes = np.array(shape.sizes)
         self.capacity = SMALL_CAPACITY if shape.width > WIDE else CAPACITY
 
+    @property
+    def size(self) -> int:
+        """The observations held, over all envs."""
+        return int(np.minimum(self.counts, self.capacity).sum())
+
     def visit(self, steps: Steps, encode: Encode) -> np.ndarray:
         """Remember each first sight, and return its distance from the nearest earlier one.
 

@@ -12,11 +12,13 @@ from agog.rewards.base import Context, Reward
 from agog.rewards.episode_memory import EpisodeMemory
 from agog.rewards.lifelong_counts import LifelongCounts
 from agog.rewards.noise_judge import NoiseJudge
+from agog.rewards.rare_changes import RareChanges
 from agog.rewards.recurrence import Recurrence
-from agog.rewards.repeats import Repeats
+from agog.rewards.repeats import Repeats, retries_in
 from agog.steps import Steps
 
 KNOWN = 100  # sights, over which an observation's pay dies away
+RECODED = 3  # remembered observations for each step, at most
 UNSEEN_BITS = 16  # logged for an outcome that the slow model never saw
 
 
@@ -27,6 +29,7 @@ class Settings:
     judge: bool = True
     recurrence: bool = True
     episodic: float = 1.0
+    rarity: float = 8.0
     saving: bool = True
     progress: float = 0.5
 
@@ -35,7 +38,10 @@ class Wonder(Reward):
     """Pays for what neither this episode's memory nor the slow model holds, noise aside."""
 
     Settings = Settings
-    saved = ("judge", "code", "counts", "recurrence", "repeats", "usual_distance", "usual_miss")
+    saved = (
+        *("judge", "code", "counts", "changes", "recurrence", "repeats"),
+        *("usual_distance", "usual_miss"),
+    )
     least_scale = 0.05
 
     def __init__(self, context: Context) -> None:
@@ -44,12 +50,14 @@ class Wonder(Reward):
         self.judge = NoiseJudge(self.shape, context.actions, self.grain, context.rng)
         self.code = temporal.TemporalCode(self.shape, context.rng, context.device)
         self.counts = LifelongCounts()
+        self.changes = RareChanges(self.shape, context.actions, self.grain)
         self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
         self.repeats = Repeats()
         self.usual_distance, self.usual_miss = 1.0, 1.0
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore({"repeats": Repeats().state(), **state})  # format 1 has none
+        # Format 1 has neither, and format 2 no changes.
+        super().restore({"repeats": self.repeats.state(), "changes": self.changes.state(), **state})
 
     def new_memory(self, num_envs: int) -> EpisodeMemory:
         return EpisodeMemory(self.shape, temporal.WIDTH, num_envs)
@@ -57,6 +65,8 @@ class Wonder(Reward):
     def score(self, steps: Steps, memory: EpisodeMemory) -> np.ndarray:
         steps = steps.pooled()
         novelty = self.settings.episodic * memory.visit(steps, self._encode) / self.usual_distance
+        # Where whole observations recur, their counts tell more than their parts' do.
+        novelty += self.settings.rarity * self.usual_miss * self.changes.rarity(steps)
         seen, probability = self._look_up(steps)
         saving = self._saving(seen, probability) if self.settings.saving else 1
         return self._trusted(
@@ -75,15 +85,20 @@ class Wonder(Reward):
         steps = steps.pooled()
         if self.settings.judge:
             self.judge.learn(steps)
-        self.code.learn(steps, self.grain.kept)
-        memory.refresh(self._encode)
-        self.usual_distance = memory.spacing() or self.usual_distance
+        # A changed code makes all of the memory stale. So the more that holds, the rarer a change.
+        affordable = RECODED * steps.valid.size
+        if memory.size <= affordable or self.rng.random() < affordable / memory.size:
+            self.code.learn(steps, self.grain.kept)
+            memory.refresh(self._encode)
+            self.usual_distance = memory.spacing() or self.usual_distance
         hashes = self.grain.transition_keys(steps)
         seen, probability = self.counts.look_up(hashes)
         if self.settings.recurrence:
             self.recurrence.learn(steps, hashes[0], seen == 0)
-        self.repeats.learn(steps, hashes, probability)
+        retries = retries_in(steps, hashes)
+        self.repeats.learn(retries, probability)
         self.counts.learn(hashes, steps.valid)
+        self.changes.learn(steps, retries)
         first_sights = steps.valid & (steps.visits == 0)
         if first_sights.any():
             self.usual_miss = float(1 - probability[first_sights].mean())
