@@ -30,8 +30,11 @@ class Motor:
             start = self.offsets[column]
             categories[:, column] = outputs[:, start : start + size].argmax(1)
         reals = outputs[:, self.first_real :].astype(float)
-        reals = self.centre + self.reach * np.where(self.bounded, np.tanh(reals), reals)
-        return Components(categories, reals.clip(self.low, self.high))
+        return Components(categories, self.in_bounds(np.where(self.bounded, np.tanh(reals), reals)))
+
+    def in_bounds(self, reals: np.ndarray) -> np.ndarray:
+        """Stretch −1 to 1 over each real's bounds, where it has them, and clip to those."""
+        return np.clip(self.centre + self.reach * reals, self.low, self.high)
 
     def jitter(self, lead: tuple[int, ...], spread: float, rng: np.random.Generator) -> np.ndarray:
         """Noise for outputs: Gumbel, which draws categories from a softmax, and then Gaussian."""

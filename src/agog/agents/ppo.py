@@ -14,6 +14,7 @@ from agog.agents.arena import Arena
 from agog.agents.balance import Balance
 from agog.agents.base import Agent, Policy, Setup
 from agog.agents.likelihood import Likelihood
+from agog.agents.motor import Motor
 from agog.agents.senses import Senses
 from agog.components import Components, Shape
 from agog.errors import AgogError
@@ -72,11 +73,7 @@ class Actor(Policy):
         self.senses = agent.new_senses(num_envs)
         self.needs_reward = agent.settings.last_rewards > 0
         self.state = torch.zeros(num_envs, self.network.state_width, device=self.device)
-        # The network's actions lie from -1 to 1 where the space has bounds.
-        self.low, self.high = self.actions.bounds
-        bounded = self.high - self.low < 1e30
-        low, high = np.where(bounded, self.low, -1), np.where(bounded, self.high, 1)
-        self.centre, self.reach = (high + low) / 2, (high - low) / 2
+        self.motor = Motor(self.actions)
 
     def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
         return self.carry_out(self.think(obs, reward, restarted))
@@ -93,8 +90,7 @@ class Actor(Policy):
         """Return the decision's action in the space's own units."""
         action = decision.action
         if action.reals.size:
-            reals = np.clip(self.centre + self.reach * action.reals, self.low, self.high)
-            action = Components(action.categories, reals)
+            action = Components(action.categories, self.motor.in_bounds(action.reals))
         self.senses.action = action
         return action
 
