@@ -31,6 +31,11 @@ def test_added_noise_is_found_and_the_signal_kept(env, signal, noise):
     assert kept[:signal].mean() > 0.97 and kept[signal:].mean() < 0.1
 
 
+def test_signal_is_not_judged_by_situations_that_static_had_blurred():
+    kept = wander("MountainCar-v0", "static", 2)[0].grain.kept
+    assert kept[:2].all() and not kept[2:].any()
+
+
 def test_static_does_not_raise_the_pay_unless_the_judge_is_off():
     paid = [
         (wander(GRID, noise, 4, judge=judge, recurrence=False)[1] > 0.2).mean()

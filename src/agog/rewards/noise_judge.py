@@ -106,6 +106,8 @@ class NoiseJudge(Stateful):
             tally *= MAX_EVENTS / np.maximum(tally[..., [EVENTS], :], MAX_EVENTS)
         needed = np.where(self.grain.kept, MIN_SAVING, RETURN_SAVING)
         signal = ~_saves_nothing(self.redrawn, needed).all(1).any(0)
+        if np.count_nonzero(self.grain.kept & ~signal) > np.count_nonzero(self.grain.kept & signal):
+            self.adrift[MEMORY] = 0  # its likest situations were those with the likest noise
         clock = (self.timed[EVENTS] >= MIN_EVENTS[OWN]) & (_bits_saved(self.timed) > CLOCK_SAVING)
         driven = signal & ~_saves_nothing(self.adrift, needed).all(0) & ~clock
         # Where nothing that moves answers to the agent within a step, slow effects are all we have.

@@ -20,7 +20,7 @@ DOUBTED, TRUSTED = 0.5, 0.7  # of the retried rarity, which came again
 
 
 class RareChanges(Stateful):
-    """Counts how often an episode's action sets a component to a value.
+    """Counts how often, for each episode, an action sets a component to a value.
 
     Shuffling a few objects about makes new observations without end, but only of common changes.
     Opening a locked door makes rare ones, in any level. Only an episode's first sights count.
