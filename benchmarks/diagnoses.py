@@ -13,7 +13,7 @@ from agog.envs.task import Task
 
 CORRIDOR, DOOR = "MiniGrid-KeyCorridorS3R3-v0", "MiniGrid-DoorKey-6x6-v0"
 WALLED_IN = {"desc": ["SFH", "FHH", "HHG"], "is_slippery": False}
-RECKLESS = {"entropy": 0.0, "learning_rate": 0.1}
+RECKLESS = {"entropy": 0.0, "learning_rate": 0.02, "clip": 100.0, "epochs": 10}
 
 # The fault that each run is made to have, if any; its task, steps, reward and settings.
 CASES = [
