@@ -71,9 +71,9 @@ def scrambled(key: Any) -> Any:
 
 
 @njit(inline="always")
-def cell_of(value: float) -> np.int64:
+def _cell(value: float) -> np.uint64:
     # The shift keeps round values, which are common, away from the edges of cells.
-    return np.int64(np.floor(min(max(value + 0.47, -1e18), 1e18)))
+    return np.uint64(np.int64(np.floor(min(max(value + 0.47, -1e18), 1e18))))
 
 
 @njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
@@ -93,7 +93,7 @@ def _hash(
             total += np.uint64(categories[time, env, at]) * salts[at]
         for at in range(reals.shape[2]):
             value = reals[time, env, at] - (0.0 if origins is None else origins[time, env, at])
-            total += np.uint64(cell_of(value * fineness[at])) * real_salts[at]
+            total += _cell(value * fineness[at]) * real_salts[at]
         out[time, env] = scrambled(total)
     return out
 

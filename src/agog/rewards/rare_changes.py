@@ -7,14 +7,12 @@ from numba import njit
 
 from agog.checkpoint import Array, Stateful
 from agog.components import Shape
-from agog.grain import Grain, cell_of
+from agog.grain import Grain
 from agog.rewards.repeats import Retries
 from agog.steps import Steps
 
 SLOTS = 2**18  # at most; beyond them, changes share their counts
 CLASSES = 16  # of actions, likewise
-BINS = 31  # for a real component. Odd, since a grain's fineness is a power of two
-COARSENESS = 0.4  # of the grain's fineness, so that a bin is about half a deviation
 HALF_LIFE = 1000  # episodes, or retries of rare changes
 DOUBTED, TRUSTED = 0.5, 0.7  # of the retried rarity, which came again
 
@@ -24,13 +22,15 @@ class RareChanges(Stateful):
 
     Shuffling a few objects about makes new observations without end, but only of common changes.
     Opening a locked door makes rare ones, in any level. Only an episode's first sights count.
+    A real counts only where it flips between 0 and 1. Others always have a rarer value further on,
+    which would lure an agent from its goal.
     """
 
     saved = ("counts", "episodes", "retried", "confirmed")
 
     def __init__(self, observations: Shape, actions: Shape, grain: Grain) -> None:
         self.grain = grain
-        self.offsets = Shape(observations.sizes + (BINS,) * observations.reals).offsets
+        self.offsets = Shape(observations.sizes + (2,) * observations.reals).offsets
         self.classes = min(1 + sum(size - 1 for size in actions.sizes), CLASSES)
         self.counts = np.zeros(min(int(self.offsets[-1]) * self.classes, SLOTS), np.float32)
         self.episodes = 0.0
@@ -67,7 +67,8 @@ class RareChanges(Stateful):
             (obs.categories, obs.reals, next_obs.categories, next_obs.reals),
             steps.action.categories.sum(2) % self.classes * self.offsets[-1],
             steps.valid & (steps.visits == 0),
-            (self.grain.kept, self.grain.fineness, self.offsets),
+            self.grain.kept,
+            self.offsets,
             self.counts,
             self.episodes,
             counting,
@@ -79,13 +80,13 @@ def _walk(
     arrays: tuple[np.ndarray, ...],
     starts: np.ndarray,
     sights: np.ndarray,
-    components: tuple[np.ndarray, ...],
+    kept: np.ndarray,
+    offsets: np.ndarray,
     counts: np.ndarray,
     episodes: float,
     counting: bool,
 ) -> np.ndarray:
     categories, reals, next_categories, next_reals = arrays
-    kept, fineness, offsets = components
     rarity, changes = np.zeros(sights.shape), np.empty(len(kept), np.int64)
     for time, env in np.ndindex(sights.shape):
         if not sights[time, env]:
@@ -96,11 +97,10 @@ def _walk(
             value = next_categories[time, env, at]
             changes[found] = offsets[at] + value
             found += kept[at] & (value != categories[time, env, at])
-        for at in range(len(fineness)):
-            cell = cell_of(next_reals[time, env, at] * fineness[at] * COARSENESS)
-            changes[found] = offsets[split + at] + cell % BINS
-            before = cell_of(reals[time, env, at] * fineness[at] * COARSENESS)
-            found += kept[split + at] & (cell != before)
+        for at in range(reals.shape[2]):
+            before, after = reals[time, env, at], next_reals[time, env, at]
+            changes[found] = offsets[split + at] + (after == 1)
+            found += kept[split + at] & (before * after == 0) & (before + after == 1)
         for change in changes[:found]:
             slot = (starts[time, env] + change) & (SLOTS - 1)
             if counts[slot] < episodes:
