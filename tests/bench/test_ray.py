@@ -48,13 +48,24 @@ def wait_until(condition, process):
 
 
 @pytest.fixture
-def start_node(tmp_path, monkeypatch):
+def silent_port():
+    """A loopback port that is held, and refuses every connection."""
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        yield silent.getsockname()[1]
+
+
+@pytest.fixture
+def start_node(tmp_path, monkeypatch, silent_port):
     # Even with usage statistics off, a head without this file asks the clouds' metadata services.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("max_workers: 1\n")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
     monkeypatch.setenv("RAY_AUTH_TOKEN", token_hex())  # for this cluster alone
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    # A head still posts one report, which says that statistics are off.
+    monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", f"http://127.0.0.1:{silent_port}/")
+    monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setenv(MANY_NODES, "0")
     monkeypatch.setenv("RAY_health_check_period_ms", "300")
     nodes = []
@@ -105,9 +116,7 @@ def test_no_run_is_lost_or_counted_twice_when_a_node_dies(start_node, spawn, tmp
     assert err.count("solved at") == 10 and not any((tmp_path / "b" / "runs").iterdir())
 
 
-def test_a_wrong_address_fails_at_once(cli):
-    with socket.socket() as silent:
-        silent.bind(("127.0.0.1", 0))
-        for address in (f"127.0.0.1:{silent.getsockname()[1]}", "local"):
-            status, _, err = cli(*SWEEP, "--ray", address)
-            assert status == 2 and "cannot join the Ray cluster" in err
+def test_a_wrong_address_fails_at_once(cli, silent_port):
+    for address in (f"127.0.0.1:{silent_port}", "local"):
+        status, _, err = cli(*SWEEP, "--ray", address)
+        assert status == 2 and "cannot join the Ray cluster" in err
