@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 from toys import random_steps, random_walk
 
-from agog import Curiosity, Transitions, recall
+from agog import Curiosity, Transitions, checkpoint, recall
 from agog.components import Components
 from agog.envs.task import Task
 from agog.experiments.thirds import pay_shares
@@ -219,10 +219,11 @@ def test_a_long_episode_is_not_encoded_again_at_each_update(monkeypatch, recoded
     assert np.allclose(memory.codes[0, :2049], encode(held), atol=1e-4)
 
 
-def test_a_memory_that_was_overwritten_at_512_still_opens():
+def test_a_memory_that_was_overwritten_at_512_still_opens(tmp_path):
     old = street()
     old.memory.capacity = 512
     old.observe(stroll(np.r_[:700]))
-    loaded = Curiosity.from_state(old.state())
+    checkpoint.save(tmp_path / "old", "curiosity engine", 1, old.state())
+    loaded = Curiosity.load(tmp_path / "old")
     assert loaded.observe(stroll(np.r_[699:900])).min() > 0.5
     assert loaded.memory.counts.tolist() == [712]

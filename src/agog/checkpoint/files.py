@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 
 from agog.checkpoint.disk import write_atomically
 from agog.checkpoint.forms import FAULTS, expect, reading
+from agog.checkpoint.migrations import migrate
 from agog.errors import AgogError
 
 
@@ -37,7 +38,7 @@ def dumps(kind: str, version: int, state: Mapping[str, Any]) -> bytes:
 
 
 def loads(kind: str, version: int, data: bytes, source: object = "the file") -> dict[str, Any]:
-    """Decode what `dumps` wrote, or raise if it is damaged, newer or of another kind."""
+    """Decode what `dumps` wrote and migrate it. Raises if damaged, newer or of another kind."""
     try:
         arrays = safetensors.numpy.load(data)
         if arrays.pop("checksum") != _checksum(arrays):
@@ -54,6 +55,7 @@ def loads(kind: str, version: int, data: bytes, source: object = "the file") -> 
             raise AgogError(f"{source} is an agog {content['kind']}, not a {kind}")
         check_version(content["version"], version, source)
         expect(content, {"state": {}})
+        migrate(kind, content["state"], content["version"], version)
     return content["state"]
 
 

@@ -11,6 +11,7 @@ from agog.checkpoint.forms import COUNT, Array, Either, expect, within
 from agog.transitions import to_numpy
 
 ITEMS = "$items"  # holds a dict whose keys JSON would turn into text
+FRESH = {"$fresh": True}  # a migration gives this for a part that keeps its freshly built value
 
 
 class Stateful:
@@ -35,7 +36,8 @@ class Stateful:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         names, forms = self._saved_names(), self.saved_forms()
-        expect(state, dict.fromkeys(names, object) | forms)
+        expect(state, dict.fromkeys(names, object))
+        expect(state, {name: forms[name] for name in forms if not _is_fresh(state.get(name))})
         for name, base in names.items():
             with within(name):
                 alike = _is_ours(base) and name not in forms
@@ -71,6 +73,8 @@ def restored(value: Any, state: Any, alike: bool = True) -> Any:
 
     With `alike`, raise unless the state is like the value.
     """
+    if _is_fresh(state):
+        return value
     if isinstance(value, Stateful):
         value.restore(state)
     elif isinstance(value, np.random.Generator):
@@ -128,6 +132,10 @@ def _form_of(value: Any) -> Any:
     if value is None:
         return Either(None, np.ndarray, float)
     return COUNT if type(value) is int and value >= 0 else type(value)
+
+
+def _is_fresh(state: Any) -> bool:
+    return isinstance(state, Mapping) and state.keys() == FRESH.keys()
 
 
 def _is_ours(thing: Any) -> bool:

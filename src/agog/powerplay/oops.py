@@ -13,7 +13,7 @@ from agog.powerplay import tokens as t
 from agog.powerplay.examples import Example, contradiction
 from agog.powerplay.library import Library, Program
 
-FORMAT = "solve", 2  # version 1 also held the machine's memory, which is now worked out again
+FORMAT = "solve", 2
 STRETCH = 5_000_000  # instructions between chances to stop
 
 

@@ -85,8 +85,6 @@ class EpisodeMemory(Stateful):
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         room = self.codes.shape[1]
-        if room == SMALL_CAPACITY < self.capacity:  # version 0.1.0 overwrote from there on
-            self.counts = np.minimum(self.counts, room)
         alike = room == self.categories.shape[1] == self.reals.shape[1]
         confirm(
             alike and min(self.counts.max(), self.capacity) <= room, "lacks what it has counted"

@@ -1,8 +1,6 @@
 """The default reward (ours): a new observation pays as far as remembering it saves bits later."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -54,10 +52,6 @@ class Wonder(Reward):
         self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
         self.repeats = Repeats()
         self.usual_distance, self.usual_miss = 1.0, 1.0
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        # Format 1 has neither, and format 2 no changes.
-        super().restore({"repeats": self.repeats.state(), "changes": self.changes.state(), **state})
 
     def new_memory(self, num_envs: int) -> EpisodeMemory:
         return EpisodeMemory(self.shape, temporal.WIDTH, num_envs)

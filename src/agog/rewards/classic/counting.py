@@ -1,7 +1,6 @@
 """What one more count does to a Dirichlet model: the arithmetic of 1995 and 2006, in tables."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -101,9 +100,6 @@ class CountingTable(TableReward):
 
     def saved_forms(self) -> dict[str, Any]:
         return {"lately": [Array(np.int64, None)]}
-
-    def restore(self, state: Mapping[str, Any]) -> None:
-        super().restore({"lately": [], **state})  # the first release kept none
 
     def _cells(self, steps: Steps) -> np.ndarray:
         return self.numbering.pair(steps) * self.numbering.states + self.model.outcomes(steps)

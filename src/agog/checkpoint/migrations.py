@@ -1,0 +1,99 @@
+"""Brings the state of an older file up to date, so that classes read one format alone.
+
+A step knows stored data only, and never today's classes, which may have changed since.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from agog.checkpoint.state import FRESH
+
+Step = Callable[[dict[str, Any]], None]
+WONDER = "judge", "recurrence", "usual_miss"  # the keys by which its state is known
+
+
+def migrate(kind: str, state: dict[str, Any], found: int, wanted: int) -> None:
+    """Change `state`, from a file of version `found`, into that of version `wanted`."""
+    for version in range(found, wanted + 1):
+        for step in MIGRATIONS.get(kind, {}).get(version, ()):
+            step(state)
+
+
+def _holding(state: Any, *keys: str) -> Iterator[dict[str, Any]]:
+    """Every dict with these keys, however deep in a sum or in another reward."""
+    if isinstance(state, dict):
+        if all(key in state for key in keys):
+            yield state
+        state = list(state.values())
+    for item in state if isinstance(state, list) else ():
+        yield from _holding(item, *keys)
+
+
+def _add_repeats(engine: dict[str, Any]) -> None:
+    for wonder in _holding(engine["reward"], *WONDER):
+        wonder.setdefault("repeats", FRESH)
+
+
+def _add_recent_cells(engine: dict[str, Any]) -> None:
+    for table in _holding(engine["reward"], "model"):
+        if isinstance(table["model"], dict) and table["model"].keys() == {"counts", "summaries"}:
+            table.setdefault("lately", [])
+
+
+def _unwrap_memories(engine: dict[str, Any]) -> None:
+    """An episode's memory was overwritten from 512 on. Now only that of a wide space is."""
+    for memory in _holding(engine["memory"], "categories", "reals", "codes", "counts"):
+        width = memory["categories"].shape[2] + memory["reals"].shape[2]
+        if memory["codes"].shape[1] == 512 and width <= 256:
+            memory["counts"] = np.minimum(memory["counts"], 512)
+
+
+def _add_changes(engine: dict[str, Any]) -> None:
+    for wonder in _holding(engine["reward"], *WONDER):
+        wonder.setdefault("changes", FRESH)
+
+
+def _forget_binned_changes(engine: dict[str, Any]) -> None:
+    """The first files of version 3 counted each real in 31 bins, where later ones have two."""
+    if not (reals := len(engine["grain"]["fineness"])):
+        return
+    values, actions = (_category_sizes(engine[name]) for name in ("observations", "actions"))
+    classes = min(1 + sum(actions) - len(actions), 16)
+    first, later = (min((sum(values) + bins * reals) * classes, 2**18) for bins in (31, 2))
+    for wonder in _holding(engine["reward"], *WONDER, "changes"):
+        if later != first == len(wonder["changes"].get("counts", ())):
+            wonder["changes"] = FRESH
+
+
+def _category_sizes(space: list[dict[str, Any]]) -> list[int]:
+    ranges = [part["high"] - part["low"] + 1 for part in space if part["kind"] == "categories"]
+    return [int(size) for sizes in ranges for size in sizes]
+
+
+def _add_other_marks(run: dict[str, Any]) -> None:
+    run.setdefault("other_marks", [])
+
+
+def _drop_machine(job: dict[str, Any]) -> None:
+    """A search's addresses are worked out again."""
+    for name in ("code", "budgets", "heap"):
+        (job["work"]["search"] or {}).pop(name, None)
+
+
+def _engine(version: int) -> Step:
+    """The steps of the engine of this version, for a run checkpoint that holds one."""
+    return lambda run: migrate("curiosity engine", run["curiosity"], version, version)
+
+
+# By kind and version: what a file of that version, or of an older one, needs.
+MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
+    "curiosity engine": {
+        1: (_add_repeats, _add_recent_cells, _unwrap_memories),
+        2: (_add_changes,),
+        3: (_forget_binned_changes,),
+    },
+    "run checkpoint": {1: (_add_other_marks, _engine(1)), 2: (_engine(2),), 3: (_engine(3),)},
+    "solve": {1: (_drop_machine,)},
+}
