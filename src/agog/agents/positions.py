@@ -9,14 +9,21 @@ import numpy as np
 
 def positions(envs: Any, info: Mapping[str, Any]) -> np.ndarray | None:
     """Return [env, 2] positions, if `info` tells them, or the worlds do as MiniGrid's do."""
-    worlds = getattr(envs, "envs", ())
-    if worlds and hasattr(worlds[0].unwrapped, "agent_pos"):
-        info = {"agent_pos": [world.unwrapped.agent_pos for world in worlds]}
+    for told in (_of_worlds, _of_info):
+        with suppress(Exception):  # these names may hold anything, and a map is not worth a run
+            places = np.array(told(envs, info), np.float32)
+            if places.shape[1:] == (2,) and np.isfinite(places).all():
+                return places
+    return None
+
+
+def _of_worlds(envs: Any, _: Mapping[str, Any]) -> list[Any]:
+    return [world.unwrapped.agent_pos for world in envs.envs]
+
+
+def _of_info(_: Any, info: Mapping[str, Any]) -> list[Any]:
     for keys in (("agent_pos",), ("position",), ("x_position", "y_position")):
         if all(key in info for key in keys):
-            told = info.get(f"_{keys[0]}", slice(None))
-            with suppress(TypeError, ValueError):  # these names may hold anything
-                places = np.column_stack([np.array(list(info[key]), np.float32) for key in keys])
-                if places.shape[1:] == (2,):
-                    return places[told]
-    return None
+            rows = zip(*(info[key] for key in keys), strict=True)
+            return [np.hstack(row) for row in rows if row[0] is not None]
+    return []

@@ -22,14 +22,14 @@ class AtariPool(AtariVectorEnv):
         self._firsts = obs[:, -1].copy()
         self._blanks = np.full(self.num_envs, obs.shape[1] - 1)
         self._ended = np.zeros(self.num_envs, bool)
-        return self._padded(obs), info
+        return self._padded(obs), _lists(info)
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
         obs, reward, terminated, truncated, info = super().step(actions)
         self._firsts[self._ended] = obs[self._ended, -1]
         self._blanks = np.where(self._ended, obs.shape[1] - 1, self._blanks - 1)
         self._ended = terminated | truncated
-        return self._padded(obs), reward.astype(float), terminated, truncated, info
+        return self._padded(obs), reward.astype(float), terminated, truncated, _lists(info)
 
     def close_extras(self, **_: Any) -> None:
         vars(self).pop("ale", None)  # this ends its threads
@@ -39,3 +39,7 @@ class AtariPool(AtariVectorEnv):
         for env in np.flatnonzero(self._blanks > 0):
             obs[env, : self._blanks[env]] = self._firsts[env]
         return obs
+
+
+def _lists(info: dict[str, np.ndarray]) -> dict[str, list]:
+    return {key: values.tolist() for key, values in info.items()}

@@ -55,7 +55,7 @@ class Scoreboard(Stateful):
         ended = []
         for env in np.flatnonzero(row.terminated[0] | row.truncated[0]):
             total, self.running[env] = float(self.running[env]), 0
-            if self.reads_info and "is_success" in info and info["_is_success"][env]:
+            if self.reads_info and "is_success" in info and info["is_success"][env] is not None:
                 success, self.rule = info["is_success"][env], "is_success"
             elif self.on_termination:
                 success = row.terminated[0, env]

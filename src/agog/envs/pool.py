@@ -63,7 +63,7 @@ class MiniGridPool(VectorEnv):
         actions = np.where(self.noise.idle, MINIGRID_IDLE, actions)
         sent = {"action": actions.astype(np.int32), **self.addresses}
         obs, reward, terminated, truncated, info = self.pool.step(sent)
-        told = {"agent_pos": info["agent_pos"]}
+        told = {"agent_pos": info["agent_pos"].tolist()}
         return self._observe(obs, info), reward, terminated, truncated, told
 
     def close_extras(self, **kwargs: Any) -> None:

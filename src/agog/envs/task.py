@@ -1,7 +1,8 @@
 """A task by name, and the environments that are made from it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -10,11 +11,13 @@ from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector import VectorEnv
 
+from agog.envs.faults import RAISED, blamed, close_quietly
 from agog.envs.noisy_env import NoisyEnv
 from agog.envs.pool import CHECKED, MiniGridPool
-from agog.errors import AgogError, require, unknown
+from agog.envs.serial import SerialEnvs
+from agog.errors import AgogError, MissingExtra, require, unknown
 from agog.settings import checked
 from agog.spaces import Layout, is_minigrid
 
@@ -51,8 +54,10 @@ class Task:
             elif name not in gym.registry:
                 import_module("minigrid")
             namespace, stem, version = parse_env_id(name)
-        except (ImportError, gym.error.Error) as error:
-            raise AgogError(f"cannot load the environment {self.env!r}: {error}") from error
+        except MissingExtra:
+            raise
+        except RAISED as error:
+            raise blamed(f"cannot load the environment {self.env!r}", error) from error
         if version is None and name not in gym.registry:
             name = f"{name}-v{find_highest_version(namespace, stem)}"
         if name not in gym.registry:
@@ -66,8 +71,12 @@ class Task:
         defaults = {"disable_env_checker": True} | ({"frameskip": 1} if atari else {})
         try:
             env = gym.make(spec.id, **{**defaults, **self.env_kwargs, **kwargs})
-        except (gym.error.Error, ImportError, TypeError, ValueError, KeyError, AssertionError) as e:
-            raise AgogError(f"cannot make {self.env}: {type(e).__name__}: {e}") from e
+            for name in ("observation_space", "action_space"):
+                if not isinstance(getattr(env, name, None), gym.Space):
+                    close_quietly(env, self.env)
+                    raise AgogError(f"its {name} is missing, or is not one of Gymnasium's spaces")
+        except RAISED as error:
+            raise blamed(f"cannot make {self.env}", error) from error
         if atari:
             require("cv2", "atari")
             env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(env), 4)
@@ -100,23 +109,42 @@ class Task:
         return wanted
 
     def make_vector(
-        self, num_envs: int, seed: int, backend: str = "gymnasium", threads: int = 1
+        self,
+        num_envs: int | Callable[[Layout, Layout], int],
+        seed: int,
+        backend: str = "gymnasium",
+        threads: int = 1,
     ) -> VectorEnv:
-        """Make a next-step vector environment. Pass the same `seed` to its `reset`."""
+        """Make a next-step vector environment. Pass the same `seed` to its `reset`.
+
+        `num_envs` may be a function of the layouts of the observations and the actions. An `info`
+        maps each key that any env gave to a list of every env's value, or None.
+        """
+        if backend == "gymnasium":
+
+            def count(first: gym.Env) -> int:
+                layouts = self._layouts(first.observation_space, first.action_space)
+                return num_envs(*layouts) if callable(num_envs) else num_envs
+
+            return SerialEnvs(self.make, count)
+        if callable(num_envs):
+            with closing(self.make_vector(1, seed, backend)) as one:
+                layouts = self.layouts(one)
+            return self.make_vector(num_envs(*layouts), seed, backend, threads)
         if backend == "envpool":
             return MiniGridPool(self.env, num_envs, seed, self.noise)
-        if backend == "ale":
-            spec = self.spec()
-            return import_module("agog.envs.atari").AtariPool(spec, num_envs, threads)
-        makers = [self.make] * num_envs
-        return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.NEXT_STEP)
+        spec = self.spec()
+        return import_module("agog.envs.atari").AtariPool(spec, num_envs, threads)
 
     def layouts(self, envs: VectorEnv) -> tuple[Layout, Layout]:
         """Lay out the observations and actions of what `make_vector` made."""
-        space, keys = envs.single_observation_space, self.keys
+        return self._layouts(envs.single_observation_space, envs.single_action_space)
+
+    def _layouts(self, space: gym.Space, actions: gym.Space) -> tuple[Layout, Layout]:
+        keys = self.keys
         if keys is not None and isinstance(space, gym.spaces.Dict) and self.noise is not None:
             keys = [*keys, *{"noise"} & set(space)]
-        return Layout.of_observations(space, keys), Layout.of_actions(envs.single_action_space)
+        return Layout.of_observations(space, keys), Layout.of_actions(actions)
 
 
 @cache

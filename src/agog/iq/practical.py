@@ -199,7 +199,7 @@ def _episode(
             row = Transitions(
                 obs=None, action=None, next_obs=None, reward=np.array([[total]]), **ends
             )
-            said = {"is_success": [info.get("is_success")], "_is_success": ["is_success" in info]}
+            said = {"is_success": [info.get("is_success")]}
             return Episode(actions, board.add(row, said)[0].success)
     raise AgogError(f"the episode did not end within {MAX_STEPS:,} steps: register a time limit")
 

@@ -13,6 +13,7 @@ from agog.errors import AgogError, choose, unknown
 MAX_CODES = 32  # an integer Box with at most this many values holds codes, not quantities
 MIN_IMAGE_SIDE = 16  # smaller arrays gain nothing from convolutions
 MINIGRID_CODES = (11, 6, 4)  # object, colour, state (or the agent's direction, in the full view)
+READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 Path = tuple[str | int, ...]
 
