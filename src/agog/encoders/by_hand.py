@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from agog.components import Components
 from agog.encoders.embedding import Embedding
 from agog.nets.hardware import fast_kind, fast_precision
+from agog.nets.linear import carried_back, product, summed_outer
 
 Pass = tuple[Tensor, Callable[[Tensor], Any]]
 
@@ -54,8 +55,9 @@ def _linear(weight: Any, bias: Any, inputs: Tensor, onwards: bool = True) -> Pas
             torch.mm(gradient.T, inputs, out=weight.grad)
             torch.sum(gradient, 0, out=bias.grad)
         else:
-            weight.grad.copy_(gradient.T @ inputs)
+            weight.grad.copy_(summed_outer(gradient, inputs))
             bias.grad.copy_(gradient.sum(0))
-        return gradient @ matrix if onwards else None
+        return carried_back(gradient, matrix) if onwards else None
 
-    return nn.functional.linear(inputs, matrix, bias.to(inputs.dtype)), back
+    multiply = nn.functional.linear if inputs.dtype == weight.dtype else product
+    return multiply(inputs, matrix, bias.to(inputs.dtype)), back

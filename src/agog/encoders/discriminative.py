@@ -14,6 +14,7 @@ from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, differ, head, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
+from agog.nets.batches import at_usual_size
 from agog.steps import Steps
 
 QUEUE = 100_000
@@ -101,8 +102,8 @@ class Discriminator(Stateful):
             fake = queue[spare + (drawn - spare) * differ(queue[drawn], true)]
             usable = torch.as_tensor(differ(fake, true))
             codes = self.embedding(Components.concatenate([obs[rows], true, fake]))
-            now = self.cell(codes[: len(rows)], earlier[rows].to(codes)).repeat(2, 1)
-            then = self.cell(codes[len(rows) :], now)
+            now = at_usual_size(self.cell, codes[: len(rows)], earlier[rows].to(codes)).repeat(2, 1)
+            then = at_usual_size(self.cell, codes[len(rows) :], now)
             logits = self.judge(torch.cat([now, then, actions[rows].repeat(2, 1).to(now)], 1))
             on_true, on_fake = logits.float().view(2, -1)
             fooled = (nn.functional.softplus(on_fake) * usable).sum() / usable.sum().clamp(min=1)

@@ -1,7 +1,11 @@
 """A linear layer that is quick without gradients on any CPU."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
+
+from agog.nets.batches import at_usual_size, padded
 
 MIN_ROWS = 64  # below this, starting oneDNN costs more than it saves
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
@@ -22,7 +26,28 @@ class Linear(nn.Linear):
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`nn.functional.linear`, by the quicker library."""
+    options: tuple[object, ...]
+    multiply: Callable[..., Tensor]
     large = _HAS_ONEDNN and inputs.is_cpu and inputs.numel() >= MIN_ROWS * weight.shape[1]
-    if not large or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
+    if inputs.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu"):
+        multiply, options = nn.functional.linear, ()
+    elif large and not torch.is_grad_enabled():
+        multiply, options = torch.ops.mkldnn._linear_pointwise, ("none", [], "")
+    else:
         return nn.functional.linear(inputs, weight, bias)
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    if inputs.ndim != 2:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        return product(rows, weight, bias).view(*inputs.shape[:-1], len(weight))
+    return at_usual_size(lambda rows: multiply(rows, weight, bias, *options), inputs)
+
+
+def summed_outer(left: Tensor, right: Tensor) -> Tensor:
+    """`left.T @ right`, as for a weight's gradient."""
+    return padded(left).T @ padded(right) if left.dtype == torch.bfloat16 else left.T @ right
+
+
+def carried_back(slope: Tensor, weight: Tensor) -> Tensor:
+    """`slope @ weight`: the slope at a product's inputs."""
+    if slope.dtype == torch.bfloat16:
+        return at_usual_size(lambda rows: rows @ weight, slope)
+    return slope @ weight

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from agog.components import Components
 from agog.nets.hardware import fast_kind
-from agog.nets.linear import MIN_ROWS, product
+from agog.nets.linear import MIN_ROWS, carried_back, product, summed_outer
 from agog.nets.sparse import list_rows, spread_rows, sum_rows
 from agog.nets.trunk import Trunk
 
@@ -98,8 +98,8 @@ class Perceptron:
             of_gain, of_shift, of_weight, _ = of_layers[4 * at : 4 * at + 4]
             inputs, matrix = factors or _as_kind(kind, weight.shape, active, weight)
             left = torch.from_numpy(slope).to(inputs.dtype)
-            of_weight += left.T @ inputs
-            slope = (left @ matrix).float().numpy()
+            of_weight += summed_outer(left, inputs)
+            slope = carried_back(left, matrix).float().numpy()
             sums = of_biases[at].numpy(), of_gain.numpy(), of_shift.numpy()
             _normalise_backward(slope, normal, active, scales, gain, *sums)
         (listed, reals), (of_rows, of_weight) = tape[0], gradients[1:3]
@@ -107,7 +107,7 @@ class Perceptron:
             spread_rows(slope, of_rows.numpy(), *listed)
         if reals.size:
             left, right = _as_kind(kind, of_weight.shape, slope, reals)
-            of_weight += (right.T @ left).T
+            of_weight += summed_outer(right, left).T
 
     def _views(self) -> list[np.ndarray]:
         # An optimiser, or a copy, gives the parameters new storage.
@@ -146,7 +146,7 @@ def _times(
         return _small_product(inputs, weight), []
     left, right = factors = _as_kind(kind, weight.shape, inputs, weight)
     if left.dtype == torch.bfloat16:
-        return nn.functional.linear(left, right).float().numpy(), factors
+        return product(left, right, None).float().numpy(), factors
     if len(weight) < WIDE:
         return _small_product(inputs, weight), factors
     if weight.shape[1] < WIDE:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.components import Components, Shape
+from agog.nets.batches import at_usual_size
 from agog.nets.hardware import Mirror, standardised
 from agog.nets.linear import Linear
 from agog.nets.sparse import CategorySum
@@ -42,7 +43,7 @@ class Trunk(nn.Module):
         if self.reals is not None:
             total = self.reals.added_to(total, self.scaled(batch.reals, gains[split:]))
         for network, image in zip(self.images, batch.images, strict=True):
-            seen = network(torch.as_tensor(image))
+            seen = at_usual_size(network, torch.as_tensor(image))
             total = total.add(seen, alpha=self.image_gain)
         return total
 
