@@ -106,7 +106,7 @@ def test_e3b():
     def formula(reward, seen, *_):
         codes = torch.stack([code(reward.features.embedding, place) for place in seen[1:]]).double()
         covariance = 0.1 * torch.eye(40) + codes[:-1].T @ codes[:-1]
-        return codes[-1] @ torch.linalg.solve(covariance, codes[-1])
+        return codes[-1] @ torch.linalg.solve(covariance, codes[-1]) if len(codes) > 1 else 0
 
     compare("e3b", formula, width=40)
 
@@ -307,7 +307,7 @@ def test_an_ellipse_stays_exact_through_a_long_episode():
     codes = torch.stack([code(curiosity.reward.features.embedding, p) for p in range(7)]).detach()
     stored, new = codes.double()[places[:-1]], codes.double()[places[-1]]
     exact = new @ torch.linalg.solve(0.1 * torch.eye(16) + stored.T @ stored, new)
-    assert pay.min() > 0 and pay[-1] == pytest.approx(exact.item(), 0.02)
+    assert pay[0] == 0 < pay[1:].min() and pay[-1] == pytest.approx(exact.item(), 0.02)
 
 
 @pytest.mark.parametrize("reward", REWARDS)

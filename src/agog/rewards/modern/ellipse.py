@@ -12,7 +12,10 @@ from agog.steps import Steps
 
 
 class E3B(Episodic, OnInverseFeatures):
-    """Elliptical episodic bonus (Henaff et al., 2022): r = φᵀ(ridge·I + Σ φφᵀ)⁻¹φ, at φ(s′)."""
+    """Elliptical episodic bonus (Henaff et al., 2022): r = φᵀ(ridge·I + Σ φφᵀ)⁻¹φ, at φ(s′).
+
+    As in its authors' code, an episode's first step joins the ellipse but is not paid.
+    """
 
     @dataclass(frozen=True)
     class Settings(Training):
@@ -23,7 +26,8 @@ class E3B(Episodic, OnInverseFeatures):
 
     def score(self, steps: Steps, memory: np.ndarray) -> np.ndarray:
         codes = self.features.encode(steps.next_obs)
-        return _leverage(memory, codes, steps.valid, steps.first, self.settings.ridge)
+        pay = _leverage(memory, codes, steps.valid, steps.first, self.settings.ridge)
+        return np.where(steps.first, 0, pay)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
