@@ -3,7 +3,8 @@ from functools import partial
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium import spaces
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from toys import Counting, random_walk
 
 from agog import AgogError, Recorder, Transitions
@@ -83,3 +84,54 @@ def test_minigrids_mission_text_is_left_out():
     (steps,) = random_walk(envs, 4)
     assert steps.obs["mission"] is None
     assert steps.next_obs["image"].shape == (4, 2, 7, 7, 3)
+
+
+class Nested(gym.Env):
+    """Walks round a ring for three steps. With `reuse`, one part is a view of its own state."""
+
+    action_space = spaces.Discrete(2)
+    observation_space = spaces.Dict(
+        deep=spaces.Tuple([spaces.Discrete(9), spaces.Dict(at=spaces.Box(0, 9, (1,)))]),
+        still=spaces.Box(0, 1, (2,)),
+    )
+
+    def __init__(self, reuse, ring=9):
+        self.reuse, self.ring, self.state, self.still = reuse, ring, *np.zeros((2, 2), "f")
+
+    def reset(self, *, seed=None, options=None):
+        self.state[:] = 0
+        return self.see(), {}
+
+    def step(self, action):
+        self.state[:] = (self.state[0] + 1) % self.ring, self.state[1] + 1
+        return self.see(), 0.0, bool(self.state[1] == 3), False, {}
+
+    def see(self):
+        at = self.state[:1] if self.reuse else self.state[:1].copy()
+        return {"deep": (int(self.state[1]), {"at": at}), "still": self.still}
+
+
+def places(kind, by_name, **world):
+    envs = kind([partial(Nested, **world)] * 2, autoreset_mode=AutoresetMode.SAME_STEP)
+    recorder = Recorder("same_step" if by_name else envs, envs.reset()[0])
+    for _ in range(9):
+        recorder.step([0, 0], *envs.step([0, 0]))
+    envs.close()
+    return recorder.take().next_obs["deep"][1]["at"][:, 1, 0].tolist()
+
+
+@pytest.mark.parametrize("kind", [SyncVectorEnv, partial(AsyncVectorEnv, context="fork")])
+def test_a_reused_part_of_a_nested_observation_survives_the_reset(kind):
+    assert places(kind, by_name=False, reuse=True) == [1, 2, 3] * 3
+
+
+def test_a_final_observation_that_is_lost_is_refused_but_not_one_that_equals_the_resets():
+    with pytest.raises(AgogError, match="env 0 reuses its observation array"):
+        places(SyncVectorEnv, by_name=True, reuse=True)
+    assert places(SyncVectorEnv, by_name=True, reuse=False, ring=3) == [1, 2, 0] * 3
+    assert places(SyncVectorEnv, by_name=False, reuse=True, ring=3) == [1, 2, 0] * 3
+
+
+def test_actions_may_be_a_tuple_with_a_number_for_each_env():
+    row = Recorder("next_step", np.zeros(2)).step((1, 0), np.ones(2), *np.zeros((3, 2)))
+    assert row.action.tolist() == [[1, 0]]

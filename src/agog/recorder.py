@@ -1,13 +1,15 @@
 """Turns a vector environment's steps into Transitions. Only this file knows about autoreset."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from agog.errors import AgogError, choose
-from agog.transitions import Transitions, map_leaves, to_numpy
+from agog.finals import ReuseWatch, copy_finals
+from agog.transitions import Transitions, arranged, map_leaves, to_numpy
 
 _MODES = {mode.name.lower(): mode for mode in AutoresetMode}
 
@@ -39,6 +41,7 @@ class Recorder:
 
     Args:
         mode: "next_step", "same_step" or "disabled"; or the vector environment, to read it from.
+            In same-step mode, its envs are then made to copy their final observations.
         obs: The first observation, in place of a call of `reset`.
 
     Attributes:
@@ -48,6 +51,10 @@ class Recorder:
     def __init__(self, mode: Any, obs: Any = None) -> None:
         declared = isinstance(mode, str | AutoresetMode)
         self.mode = _as_mode(mode) if declared else autoreset_mode(mode)
+        if self.mode is AutoresetMode.SAME_STEP and not declared:
+            copy_finals(mode)
+        self._actions = getattr(mode, "single_action_space", None)
+        self._watch = ReuseWatch()
         self._obs: Any = None if obs is None else _keep(obs)
         self.ended: Any = False
         self._restarted: Any = True
@@ -85,7 +92,7 @@ class Recorder:
         reward: Any,
         terminated: Any,
         truncated: Any,
-        info: Mapping[str, Any] | None = None,
+        info: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None,
     ) -> Transitions:
         """Record `action` and what `envs.step(action)` returned. Returns that row, [1, env]."""
         if not self.started:
@@ -99,12 +106,13 @@ class Recorder:
             )
         obs = next_obs = _keep(obs)
         same_step = self.mode is AutoresetMode.SAME_STEP
+        self._watch.check(obs)
         if same_step and np.count_nonzero(done):
-            next_obs = _with_final_observations(obs, done, (info or {}).get("final_obs"))
+            next_obs = self._with_finals(obs, done, final_observations(info))
         nothing = np.zeros(terminated.shape, bool)
         row = Transitions(
             obs=self._obs,
-            action=_keep(action),
+            action=_keep(arranged(action, self._actions)),
             next_obs=next_obs,
             reward=_keep(reward),
             terminated=terminated,
@@ -122,6 +130,27 @@ class Recorder:
             raise AgogError("the recorder is empty: no step was recorded since the last take")
         rows, self._rows = self._rows, []
         return rows[0] if len(rows) == 1 else Transitions.concatenate(rows)
+
+    def _with_finals(self, obs: Any, done: np.ndarray, finals: Any) -> Any:
+        next_obs = map_leaves(np.copy, obs)
+        dense = getattr(finals, "dtype", object) != np.dtype(object)  # not the envs' own arrays
+        for env in np.flatnonzero(done).tolist():
+            if finals is None or finals[env] is None:
+                raise AgogError(
+                    f"env {env} ended its episode in same-step mode, but info['final_obs'] does "
+                    "not hold its final observation"
+                )
+            map_leaves(partial(_put, (0, env)), next_obs, finals[env])
+            if not dense:
+                self._watch.note(env, finals[env], obs)
+        return next_obs
+
+
+def final_observations(info: Any) -> Any:
+    """Each env's final observation, from a dict of info or from a list with one for each env."""
+    if isinstance(info, list | tuple):
+        return [entry.get("final_obs") for entry in info]
+    return (info or {}).get("final_obs")
 
 
 def _names() -> str:
@@ -145,17 +174,5 @@ def _keep(tree: Any) -> Any:
     return to_numpy(tree)[None].copy()
 
 
-def _put(target: np.ndarray, index: Any, values: Any) -> None:
+def _put(index: Any, target: np.ndarray, values: Any) -> None:
     target[index] = to_numpy(values)
-
-
-def _with_final_observations(obs: Any, done: np.ndarray, finals: Any) -> Any:
-    next_obs = map_leaves(np.copy, obs)
-    for env in np.flatnonzero(done):
-        if finals is None or finals[env] is None:
-            raise AgogError(
-                f"env {env} ended its episode in same-step mode, but info['final_obs'] does not "
-                "hold its final observation"
-            )
-        map_leaves(lambda rows, final, env=env: _put(rows, (0, env), final), next_obs, finals[env])
-    return next_obs

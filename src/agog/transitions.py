@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 
 def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
@@ -22,6 +23,26 @@ def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
 def batch_of_one(tree: Any) -> Any:
     """Give one env's value a leading env axis."""
     return map_leaves(lambda values: to_numpy(values)[None], tree)
+
+
+def arranged(values: Any, space: spaces.Space | None) -> Any:
+    """Use tuples just where the space has a Tuple: envs take any sequence for either kind.
+
+    Without a space, `values` is a batch, so a tuple of bare numbers can only be one for each env.
+    """
+    if isinstance(space, spaces.Tuple):
+        fits = np.iterable(values) and len(values) == len(space)  # type: ignore[arg-type]
+        return tuple(map(arranged, values, space)) if fits else values
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, Mapping):
+        parts = space.spaces if isinstance(space, spaces.Dict) else {}
+        return {key: arranged(value, parts.get(key)) for key, value in values.items()}
+    if isinstance(values, tuple):
+        of_numbers = all(np.isscalar(value) and not isinstance(value, str) for value in values)
+        if of_numbers if space is None else space.shape is not None:
+            return np.array([to_numpy(value) for value in values])
+    return values
 
 
 def to_numpy(values: Any) -> np.ndarray:

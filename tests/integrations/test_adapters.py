@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from sb3_contrib import RecurrentPPO
 from stable_baselines3 import A2C, DQN
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 from torchrl.envs import GymWrapper, SerialEnv, TransformedEnv
 from toys import Broken, Counting, Spy
 
@@ -21,13 +21,14 @@ from agog.torchrl import CuriosityTransform
 STEPS = 32
 
 
-def vector(makers, mode=AutoresetMode.NEXT_STEP, **options):
-    envs = CuriosityReward(SyncVectorEnv(makers, autoreset_mode=mode), **options)
+def vector(makers, mode=AutoresetMode.NEXT_STEP, kind=SyncVectorEnv, **options):
+    envs = CuriosityReward(kind(makers, autoreset_mode=mode), **options)
     envs.reset(seed=0)
     for _ in range(STEPS):
         _, _, terminated, truncated, _ = envs.step(envs.action_space.sample())
         if mode is AutoresetMode.DISABLED and (done := terminated | truncated).any():
             envs.reset(options={"reset_mask": done})
+    envs.close()
     return envs.curiosity
 
 
@@ -40,8 +41,8 @@ def single(makers, **options):
     return env.curiosity
 
 
-def sb3(makers, algorithm=A2C, normalised=False, **options):
-    envs = DummyVecEnv(makers)
+def sb3(makers, algorithm=A2C, normalised=False, kind=DummyVecEnv, **options):
+    envs = kind(makers)
     policy = "MultiInput" if isinstance(envs.observation_space, spaces.Dict) else "Mlp"
     policy += "LstmPolicy" if algorithm is RecurrentPPO else "Policy"
     settings = {DQN: {"buffer_size": 99}, RecurrentPPO: {"n_steps": 16, "n_epochs": 1}}.get(
@@ -49,7 +50,8 @@ def sb3(makers, algorithm=A2C, normalised=False, **options):
     )
     envs = VecNormalize(envs) if normalised else envs
     model = curious(algorithm)(policy, envs, curiosity=options, seed=0, **settings)
-    return model.learn(STEPS * len(makers)).curiosity
+    model.learn(STEPS * len(makers)).env.close()
+    return model.curiosity
 
 
 def torchrl(makers, **options):
@@ -68,13 +70,19 @@ VARIANTS = {
     "recurrent": partial(sb3, algorithm=RecurrentPPO),
     "off-policy": partial(sb3, algorithm=DQN),
     "off-policy normalised": partial(sb3, algorithm=DQN, normalised=True),
+    "declared": partial(vector, mode=AutoresetMode.SAME_STEP, autoreset_mode="same_step"),
+    "async": partial(
+        vector, mode=AutoresetMode.SAME_STEP, kind=partial(AsyncVectorEnv, context="fork")
+    ),
+    "subprocess": partial(sb3, kind=partial(SubprocVecEnv, start_method="fork")),
 }
 every_adapter = pytest.mark.parametrize("adapter", ADAPTERS.values(), ids=ADAPTERS)
 
 
+@pytest.mark.parametrize("reuse", [False, True])
 @pytest.mark.parametrize("adapter", VARIANTS.values(), ids=VARIANTS)
-def test_the_engine_gets_the_same_transitions_and_none_crosses_a_reset(adapter):
-    engine = adapter([partial(Counting, index) for index in range(3)], reward=Spy)
+def test_the_engine_gets_the_same_transitions_and_none_crosses_a_reset(adapter, reuse):
+    engine = adapter([partial(Counting, index, reuse=reuse) for index in range(3)], reward=Spy)
     steps = engine.reward.steps()
     for env in range(engine.num_envs):
         real = steps[steps.valid[:, env], env][:20]

@@ -79,6 +79,15 @@ def test_a_gymnasium_vector_env_gives_its_final_observations():
     assert len(tilts) and tilts.min() > 0.2 > np.abs(steps.obs.reals[steps.first, 2]).max()
 
 
+@pytest.mark.parametrize("auto_unwrap", [True, False])
+def test_a_vector_env_that_reuses_its_arrays_gives_its_final_observations(auto_unwrap):
+    transform, makers = CuriosityTransform(reward=Spy), [partial(Counting, reuse=True)] * 2
+    envs = gym.vector.SyncVectorEnv(makers, autoreset_mode=gym.vector.AutoresetMode.SAME_STEP)
+    env = TransformedEnv(GymWrapper(envs), transform, auto_unwrap=auto_unwrap)
+    env.rollout(9, break_when_any_done=False)
+    assert transform.curiosity.reward.steps().next_obs.reals[:, 0, 2].tolist() == [1, 2, 3] * 3
+
+
 def test_an_env_whose_steps_cross_resets_is_refused():
     env = TransformedEnv(GymEnv("CartPole-v1", num_envs=2), CuriosityTransform(), auto_unwrap=True)
     with closing(env), pytest.raises(AgogError, match="SerialEnv"):

@@ -5,7 +5,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
+from gymnasium import spaces
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers.vector import DictInfoToList
 from toys import Counting, Spy
 
 from agog import AgogError, Curiosity, CuriosityReward
@@ -116,3 +118,36 @@ def test_a_reset_that_async_envs_would_repeat_is_refused():
     with pytest.raises(AgogError, match="SAME_STEP"):
         envs.reset()
     envs.close()
+
+
+PAIR = spaces.Tuple([spaces.Discrete(3)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("space", "vector", "action", "expected"),
+    [
+        (spaces.Discrete(3), True, (1, 2), [[1], [2]]),
+        (spaces.Discrete(3), True, [1, 2], [[1], [2]]),
+        (spaces.MultiDiscrete([3, 3]), True, ((0, 1), (2, 0)), [[0, 1], [2, 0]]),
+        (spaces.Dict(a=spaces.Discrete(3)), True, {"a": (1, 2)}, [[1], [2]]),
+        (PAIR, True, [(0, 1), [2, 0]], [[0, 2], [1, 0]]),
+        (spaces.MultiDiscrete([3, 3]), False, (1, 2), [[1, 2]]),
+        (PAIR, False, (1, 2), [[1, 2]]),
+        (PAIR, False, [1, 2], [[1, 2]]),
+    ],
+)
+def test_actions_may_be_any_sequence_that_the_env_takes(space, vector, action, expected):
+    make = type("Acting", (Counting,), {"action_space": space})
+    env = CuriosityReward(SyncVectorEnv([make] * 2) if vector else make(), **RAW)
+    env.reset()
+    env.step(action)
+    assert env.curiosity.reward.steps().action.categories[0].tolist() == expected
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_info_as_a_list_is_the_same_beneath_the_wrapper_as_above_it(mode):
+    beneath = CuriosityReward(DictInfoToList(counting(mode)), features=True)
+    above = DictInfoToList(CuriosityReward(counting(mode), features=True))
+    np.testing.assert_equal(beneath.reset(), above.reset())
+    for _ in range(8):
+        np.testing.assert_equal(beneath.step(ZEROS), above.step(ZEROS))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 
+from agog.finals import copy_finals
 from agog.recorder import Recorder
 from agog.transitions import Transitions
 
@@ -56,6 +57,7 @@ class Tap(VecEnvWrapper):
             if isinstance(layer, VecNormalize):
                 self.source, self.normaliser = layer.venv, layer
             layer = layer.venv
+        copy_finals(env)
         self.recorder = Recorder("same_step")
         self._collecting = False
         self._actions: Any = None

@@ -10,11 +10,12 @@ import torch
 from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 from torchrl import data as specs
-from torchrl.envs import AutoResetTransform, GymWrapper, Transform
+from torchrl.envs import AutoResetTransform, GymWrapper, Transform, TransformedEnv
 
 from agog import checkpoint
 from agog.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
+from agog.finals import copy_finals
 from agog.integrations.engines import engine_for
 from agog.settings import checked
 from agog.spaces import Layout
@@ -58,12 +59,7 @@ class CuriosityTransform(Transform):
         inner = env.base_env  # `_step` is shown the action as this got it
         if len(inner.action_keys) != 1 or env.reward_keys != ["reward"]:
             raise AgogError("CuriosityTransform serves one agent, with one action and one reward")
-        mode = getattr(inner, "autoreset_mode", None) if isinstance(inner, GymWrapper) else None
-        if mode is AutoresetMode.NEXT_STEP:
-            raise AgogError(
-                "GymEnv(num_envs=...) gives zeros for an episode's last observation, and then a "
-                "step that crosses the reset. Use SerialEnv or ParallelEnv"
-            )
+        _secure_finals(inner)
         missing = set(self.in_keys) - set(env.observation_spec.keys(True, True))
         if missing:
             known = list(env.observation_spec.keys(True, True))
@@ -185,6 +181,21 @@ class CuriosityTransform(Transform):
         if len(parts) == 1:
             return next(iter(parts.values()))
         return {key if isinstance(key, str) else ".".join(key): part for key, part in parts.items()}
+
+
+def _secure_finals(env: Any) -> None:
+    """See that a Gymnasium vector env at the bottom gives each episode's last observation."""
+    while isinstance(env, TransformedEnv):
+        env = env.base_env
+    if not isinstance(env, GymWrapper):
+        return
+    if getattr(env, "autoreset_mode", None) is AutoresetMode.NEXT_STEP:
+        raise AgogError(
+            "GymEnv(num_envs=...) gives zeros for an episode's last observation, and then a "
+            "step that crosses the reset. Use SerialEnv or ParallelEnv"
+        )
+    if env.batch_size:
+        copy_finals(env._env)
 
 
 def _space(spec: Any) -> spaces.Space:

@@ -9,11 +9,12 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv, VectorWra
 from gymnasium.vector.utils import batch_space
 
 from agog.errors import AgogError
+from agog.finals import copy_finals
 from agog.integrations.engines import engine_for
-from agog.recorder import Recorder, is_envpool
+from agog.recorder import Recorder, final_observations, is_envpool
 from agog.settings import checked
 from agog.spaces import joined_box
-from agog.transitions import batch_of_one, to_numpy
+from agog.transitions import arranged, batch_of_one, to_numpy
 
 
 class CuriosityReward:
@@ -100,6 +101,8 @@ class _VectorReward(CuriosityReward, VectorWrapper):
             raise AgogError("envpool with batch_size < num_envs steps varying envs: leave it out")
         single = env.single_observation_space, env.single_action_space
         space = self._start(*single, env.num_envs, autoreset_mode or env, **options)
+        if autoreset_mode and self._recorder.mode is AutoresetMode.SAME_STEP:
+            copy_finals(env)
         if self._features:
             self.single_observation_space = space
             self.observation_space = batch_space(space, env.num_envs)
@@ -116,16 +119,16 @@ class _VectorReward(CuriosityReward, VectorWrapper):
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict]:
         obs, task_reward, terminated, truncated, info = self.env.step(actions)
+        actions = arranged(actions, self.single_action_space)
         reward, bonus = self._pay(actions, obs, task_reward, terminated, truncated, info)
-        present = np.ones(self.num_envs, bool)
-        info = {**info, "task_reward": to_numpy(task_reward).copy(), "_task_reward": present}
-        info["bonus"], info["_bonus"] = bonus, present
+        everywhere = np.ones(self.num_envs, bool)
+        info = _with_info(info, everywhere, task_reward=to_numpy(task_reward).copy(), bonus=bonus)
         done = terminated | truncated if self._features else None
         if done is not None and done.any() and self._recorder.mode is AutoresetMode.SAME_STEP:
-            finals = np.full(self.num_envs, None)
+            plain, finals = final_observations(info), np.full(self.num_envs, None)
             for env in np.flatnonzero(done):
-                finals[env] = self._with_features(info["final_obs"][env], env, done)
-            info["final_obs"], done = finals, None
+                finals[env] = self._with_features(plain[env], env, done)
+            info, done = _with_info(info, done, final_obs=finals), None
         if hasattr(task_reward, "new_tensor"):
             reward = task_reward.new_tensor(reward)
         return self._with_features(obs, ended=done), reward, terminated, truncated, info
@@ -144,6 +147,16 @@ class _VectorReward(CuriosityReward, VectorWrapper):
             )
 
 
+def _with_info(info: Any, present: np.ndarray, **columns: np.ndarray) -> Any:
+    """Add values for the envs in `present`, to a dict of info or to DictInfoToList's list."""
+    if not isinstance(info, list | tuple):
+        return {**info, **columns, **{f"_{name}": present for name in columns}}
+    return [
+        {**entry, **{name: column[env] for name, column in columns.items() if present[env]}}
+        for env, entry in enumerate(info)
+    ]
+
+
 class _SingleReward(CuriosityReward, gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env, **options: Any) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, **options, _disable_deepcopy=True)
@@ -153,12 +166,13 @@ class _SingleReward(CuriosityReward, gym.Wrapper, gym.utils.RecordConstructorArg
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._restart(batch_of_one(obs))
+        self._restart(batch_of_one(arranged(obs, self.env.observation_space)))
         return self._with_features(obs, 0), info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         obs, task_reward, terminated, truncated, info = self.env.step(action)
-        reward, bonus = self._pay(*batch_of_one((action, obs, task_reward, terminated, truncated)))
+        step = arranged(action, self.action_space), arranged(obs, self.env.observation_space)
+        reward, bonus = self._pay(*batch_of_one((*step, task_reward, terminated, truncated)))
         info = {**info, "task_reward": task_reward, "bonus": float(bonus[0])}
         obs = self._with_features(obs, 0, np.ones(1, bool))
         return obs, float(reward[0]), terminated, truncated, info
