@@ -28,6 +28,7 @@ from agog.bench.folder import BenchFolder
 from agog.bench.jobs import Job as BenchJob
 from agog.bench.suites import Contender, Trial
 from agog.betting import Learner, account
+from agog.curiosity import FORMAT
 from agog.data.items import Reader
 from agog.data.sampler import CuriousSampler
 from agog.envs.task import Task
@@ -52,7 +53,7 @@ def engine(folder, reward="wonder", space=MIXED, **settings):
         curiosity.observe(steps)
 
     def use(state):
-        save(path, "curiosity engine", 3, state)
+        save(path, *FORMAT, state)
         loaded = Curiosity.load(path)
         loaded.features(), loaded.observe(steps), loaded.diagnosis
 

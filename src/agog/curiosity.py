@@ -32,7 +32,7 @@ from agog.spaces import Layout
 from agog.steps import Steps
 from agog.transitions import Transitions
 
-FORMAT = "curiosity engine", 3
+FORMAT = "curiosity engine", 4
 MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
 FUNCTION = "function"  # stands in a file for a weight that was one
 OPTIONS = {"reward": Either({str: float}, str)} | dict.fromkeys(
@@ -179,13 +179,14 @@ class Curiosity(Stateful):
         """
         block = Steps.check(steps, self.observations, self.actions, self.num_envs)
         pay = self._pay(block, self.recall, self.memory)
-        bonus = self._bonus(pay, block, steps)
+        bonus = self._bonus(pay, block, steps, self._weights(block))
         self._gives_tensors = isinstance(bonus, torch.Tensor)
         if self.frozen:
             return bonus
         if self.history is not None:
             self.history.add(steps, bonus)
         self.reward.remember(block)
+        self.scale.notice(block.reward)
         self._pending.append((block, pay))
         self._pending_size += pay.size
         self.transitions += int(np.count_nonzero(block.valid))
@@ -203,9 +204,9 @@ class Curiosity(Stateful):
         block = Steps.check(steps, self.observations, self.actions, num_envs)
         if episodic:
             pay = self._pay(block, deepcopy(self.recall), deepcopy(self.memory))
-        else:
-            pay = self.reward.score_replayed(block) * block.valid
-        return self._bonus(pay, block, steps)
+            return self._bonus(pay, block, steps, self._weights(block))
+        pay = self.reward.score_replayed(block) * block.valid
+        return self._bonus(pay, block, steps, self.current_weight)
 
     def learn(self) -> None:
         """Learn from the steps observed since the last update, if there are enough."""
@@ -219,7 +220,7 @@ class Curiosity(Stateful):
         savings = self.discoveries.measure(block, self.transitions)
         with torch.inference_mode(False), torch.enable_grad():
             figures = self.reward.learn(block, self.memory)
-        bonus = self._bonus(pay, block, block)
+        bonus = self._bonus(pay, block, block, self.current_weight)
         health = self.monitor.update(block, pay, bonus, judged="noise_components" in figures)
         self.scale.update(pay, block)
         self.diagnostics = {"pay": float(pay[block.valid].mean()), **savings(), **figures, **health}
@@ -334,11 +335,16 @@ class Curiosity(Stateful):
         recall.follow(block, self.grain)
         return self.reward.score(block, memory) * block.valid
 
-    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions | Steps) -> Any:
+    def _weights(self, block: Steps) -> np.ndarray | float:
+        """The weight of each row of the block that comes next."""
         weight = self.current_weight
+        follows_task = weight and self.weight is None and not self.frozen
+        return self.scale.weights(block.reward) if follows_task else weight
+
+    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions | Steps, weight: Any) -> Any:
         if self.normalize:
             pay = self.scale.normalise(pay, block)
-        bonus = (pay * weight).astype("f") if weight else np.zeros(pay.shape, "f")
+        bonus = (pay * weight).astype("f") if np.any(weight) else np.zeros(pay.shape, "f")
         for given in (steps.reward, steps.obs):
             if isinstance(given, torch.Tensor):
                 return torch.as_tensor(bonus, device=given.device)

@@ -16,7 +16,7 @@ from agog.checkpoint import COUNT, Either, expect, reading
 from agog.errors import AgogError
 
 VERSION = 1  # of the folder as a whole
-CHECKPOINT = "run checkpoint", 3
+CHECKPOINT = "run checkpoint", 4
 SETTINGS = {
     "task": {
         "env": str,

@@ -168,7 +168,7 @@ def test_the_default_weight_follows_the_tasks_reward():
     assert weight(lambda end: 0.0 * end) == 0.01
     assert weight(lambda end: 500.0 * end) == 5
     assert weight(lambda end: 0.0 * end - 3) == 3
-    assert weight(lambda end: 0.0 * end - 3, terminated=True) == 0.01
+    assert weight(lambda end: 0.0 * end - 3, terminated=True) == 0.03
 
 
 def stroll(places):

@@ -72,6 +72,12 @@ def _category_sizes(space: list[dict[str, Any]]) -> list[int]:
     return [int(size) for sizes in ranges for size in sizes]
 
 
+def _add_reward_size(engine: dict[str, Any]) -> None:
+    """A task that had only costs was taken to pay in units of 1."""
+    scale = engine["scale"]
+    scale.setdefault("size", scale["prize"] or float(scale["cost"] > 0))
+
+
 def _add_other_marks(run: dict[str, Any]) -> None:
     run.setdefault("other_marks", [])
 
@@ -92,7 +98,7 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
     "curiosity engine": {
         1: (_add_repeats, _add_recent_cells, _unwrap_memories),
         2: (_add_changes,),
-        3: (_forget_binned_changes,),
+        3: (_forget_binned_changes, _add_reward_size),
     },
     "run checkpoint": {1: (_add_other_marks, _engine(1)), 2: (_engine(2),), 3: (_engine(3),)},
     "solve": {1: (_drop_machine,)},

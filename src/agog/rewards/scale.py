@@ -5,6 +5,7 @@ import numpy as np
 from agog.checkpoint import Stateful
 from agog.stats import tamed
 from agog.steps import Steps
+from agog.units import NOTHING, first_sizes, usual_size
 
 HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
@@ -19,12 +20,15 @@ class Scale(Stateful):
 
     Args:
         least: Pay smaller than this is not blown up again, so a bonus can end.
+
+    Attributes:
+        size: The usual size of the task's rewards that are not zero; 0 before the first.
     """
 
-    saved = ("count", "pay_mean", "pay_power", "cost", "prize", "wins", "ends", "oldest")
+    saved = ("count", "pay_mean", "pay_power", "size", "cost", "prize", "wins", "ends", "oldest")
 
     def __init__(self, least: float) -> None:
-        self.least, self.count, self.oldest = least, 0, 0
+        self.least, self.count, self.oldest, self.size = least, 0, 0, 0.0
         self.pay_mean = self.pay_power = self.cost = self.prize = self.wins = self.ends = 0.0
 
     def normalise(self, pay: np.ndarray, steps: Steps) -> np.ndarray:
@@ -46,8 +50,19 @@ class Scale(Stateful):
     def weight(self) -> float:
         """A hundredth of the task's prize, or else its running cost; less once episodes are won."""
         unwon = 1 - self.wins / max(self.ends, WIN_EVIDENCE)
-        prize = SHARE * (self.prize or 1.0)
+        prize = SHARE * (self.prize or self.size or 1.0)
         return max(prize, self.cost * unwon**4)
+
+    def weights(self, rewards: np.ndarray) -> np.ndarray | float:
+        """The weight of each row of a block, which takes up the task's unit at its first reward."""
+        if self.size:
+            return self.weight
+        sizes = first_sizes(rewards)
+        return SHARE * np.where(sizes, sizes, 1.0)
+
+    def notice(self, rewards: np.ndarray) -> None:
+        """Take in a block's rewards, if they are the first. That cannot wait for `update`."""
+        self.size = self.size or float(first_sizes(rewards).max(initial=0))
 
     def update(self, pay: np.ndarray, steps: Steps) -> None:
         """Take in the raw pay for a block."""
@@ -58,7 +73,8 @@ class Scale(Stateful):
         self.pay_mean += (1 - (1 - rate) ** 4) * (float(pay.mean()) - self.pay_mean)
         self.pay_power += rate * (float(np.square(pay).mean()) - self.pay_power)
         self.cost += rate * (_running_cost(rewards, steps.action.reals[steps.valid]) - self.cost)
-        if (best := float(rewards.max())) > 0:  # one freak reward gives way to the next ones
+        self.size = usual_size(rewards) or self.size
+        if (best := float(rewards.max())) > NOTHING:  # one freak reward gives way to the next ones
             self.prize = max(best, (best * self.prize) ** 0.5)
         self.oldest = max(self.oldest, int(steps.age.max()))
         kept = 0.5 ** (steps.done.sum() / WIN_EVIDENCE)
