@@ -1,11 +1,15 @@
 """Each diagnosis on a stream made to have that fault, and on one that differs only in not."""
 
+import json
+
 import numpy as np
 import pytest
 from gymnasium import spaces
 
 from agog import Curiosity, Reward, Transitions
 from agog.diagnostics import diagnose
+from agog.report import curves
+from agog.report.reading import Run
 
 CELLS, ENVS, TIME = 12, 16, 256
 
@@ -87,7 +91,32 @@ def test_returns_are_added_up_across_blocks():
     steps = Transitions(**spaces_, reward=zeros + 1.0, terminated=ends, truncated=ends)
     for start in range(0, 12, 3):
         engine.observe(steps[start : start + 3])
-    assert engine.diagnostics["episode_return"] == pytest.approx((5 + 5 + 11) / 3)
+    assert engine.diagnostics["recent_episode_return"] == pytest.approx((5 + 5 + 11) / 3)
+    assert engine.diagnostics["episode_return"] == (5 + 11) / 2
+
+
+def test_a_figure_is_the_updates_own_unless_its_name_says_recent():
+    space, rng = spaces.MultiDiscrete([5000] + [4] * CELLS), np.random.default_rng(0)
+    engine = Curiosity(space, spaces.Discrete(3), ENVS, reward=PayForMoving, weight=1)
+    engine.observe(walk(rng, prize=8))
+    bonus = engine.observe(walk(rng, actions=[2], prize=0))
+    figures = engine.diagnostics
+    assert figures["bonus_size"] == pytest.approx(np.abs(bonus).mean())
+    for name in ("pay_size", "reward_size", "episode_return", "action_spread"):
+        assert figures[name] == 0 < figures[f"recent_{name}"]
+    assert figures["top_action_share"] == 1 > figures["recent_top_action_share"]
+
+
+def test_old_metrics_are_diagnosed_and_charted_as_the_fading_averages_they_are(tmp_path):
+    old = {"steps": 9000, "transitions": 9000, "reward_events": 1, "largest_reward": 1}
+    old |= {"bonus_size": 5, "reward_size": 0.1, "action_spread": 0.5}
+    new = old | {"recent_bonus_size": 0.01}
+    for row, is_old in ((old, True), (new, False)):
+        (tmp_path / "metrics.jsonl").write_text(json.dumps(row) + "\n")
+        run = Run(tmp_path)
+        (chart,) = curves.learning(run)
+        assert ("fading" in chart.y_label) == bool(run.diagnosis) == is_old
+        assert chart.series[0].y.tolist() == [5]
 
 
 @pytest.mark.parametrize("opens", [True, False])

@@ -10,7 +10,8 @@ from agog.components import Components
 from agog.grain import Grain
 from agog.steps import Steps
 
-HORIZON = 16_384  # "recent" figures fade over this many transitions
+RECENT = "recent_"  # begins the name of a fading average; other figures are one update's own
+HORIZON = 16_384  # those averages fade over this many transitions
 MIN_STEPS = 8_000  # nothing is diagnosed sooner
 PATIENCE = 200_000  # steps without news or gain, before a task that pays is given up on
 SAMPLE = 256  # transitions whose observations are looked at in an update
@@ -54,12 +55,13 @@ class Monitor(Stateful):
         cells = np.flatnonzero(steps.valid)
         self.totals["steps"] += len(cells)
         self._rate = min(1.0, len(cells) / min(self.totals["steps"], HORIZON))
-        self._follow("bonus_size", np.abs(bonus).sum() / len(cells))
+        self._own: dict[str, float] = {}
+        self._watch_bonus(steps, np.abs(bonus) / len(cells))
         self._follow("pay_size", np.abs(pay).sum() / len(cells))
         self._watch_task(steps, cells)
         picked = np.divmod(cells[:: len(cells) // SAMPLE | 1], steps.valid.shape[1])
         self._watch_actions(steps.action[picked])
-        if self.recent["bonus_size"]:
+        if self.recent["bonus_size"] or self._own["bonus_size"]:
             if judged:
                 self.kept = self.grain.kept.copy()
             elif self.totals["steps"] >= self.totals["survey_at"] and len(cells) >= MIN_SURVEY:
@@ -70,14 +72,25 @@ class Monitor(Stateful):
             self._watch_noise(steps, picked, pay[picked])
             self._watch_novelty(steps, picked)
         totals = {key: self.totals[key] for key in _REPORTED if key in self.totals}
-        return {"transitions": self.totals["steps"], **self.recent, **totals}
+        recent = {RECENT + name: value for name, value in self.recent.items()}
+        return {"transitions": self.totals["steps"], **self._own, **recent, **totals}
 
     def _follow(self, name: str, value: Any, rate: float | None = None) -> None:
+        self._own[name] = float(value)
         old = self.recent.get(name, float(value))
         self.recent[name] = old + (rate or self._rate) * (float(value) - old)
 
     def _raise_to(self, name: str, value: Any) -> None:
         self.totals[name] = max(self.totals.get(name, 0), float(value))
+
+    def _watch_bonus(self, steps: Steps, shares: np.ndarray) -> None:
+        counted = shares
+        if not self.totals.get("largest_reward") and steps.reward.any():
+            # What was paid before the first reward may be in another unit than the task's.
+            self.recent["bonus_size"] = 0.0
+            counted = shares[steps.reward.any(1).argmax() :]
+        self._follow("bonus_size", counted.sum())
+        self._own["bonus_size"] = float(shares.sum())
 
     def _watch_task(self, steps: Steps, cells: np.ndarray) -> None:
         totals, rewards = self.totals, steps.reward.take(cells)
@@ -104,7 +117,7 @@ class Monitor(Stateful):
                 totals.setdefault("early_return", self.recent["episode_return"])
 
     def _watch_actions(self, actions: Components) -> None:
-        spreads = []
+        spreads: list[Any] = []  # each is this block's, and the recent one
         if actions.categories.shape[1]:
             # Whole actions are counted in hashed bins, which are exact for one small choice.
             codes = actions.categories @ np.arange(1, 74 * actions.categories.shape[1], 74)
@@ -112,12 +125,15 @@ class Monitor(Stateful):
             old = self.shares if len(self.shares) else shares
             self.shares = old + self._rate * (shares - old)
             self.recent["top_action_share"] = float(self.shares.max())
-            spreads.append(1 - self.shares.max())
+            self._own["top_action_share"] = float(shares.max())
+            spreads.append((1 - shares.max(), 1 - self.shares.max()))
         if actions.reals.shape[1]:
             self._follow("action_deviation", actions.reals.std(0).max())
             self._raise_to("widest_actions", self.recent["action_deviation"])
-            spreads.append(self.recent["action_deviation"] / (self.totals["widest_actions"] or 1))
-        self.recent["action_spread"] = float(max(spreads, default=1))
+            deviations = self._own["action_deviation"], self.recent["action_deviation"]
+            spreads.append(np.divide(deviations, self.totals["widest_actions"] or 1))
+        widest = np.max(spreads or [(1.0, 1.0)], 0).tolist()
+        self._own["action_spread"], self.recent["action_spread"] = widest
 
     def _watch_noise(self, steps: Steps, picked: tuple, pay: np.ndarray) -> None:
         figures = dict.fromkeys(("noise_steps", "noise_pay", "noise_correlation"), 0.0)
@@ -155,6 +171,9 @@ def diagnose(figures: Mapping[str, Any]) -> dict[str, str]:
     """
     if figures.get("transitions", 0) < MIN_STEPS:
         return {}
+    # The tests read the fading averages, which release 0.1 logged under the plain names.
+    recent = {k.removeprefix(RECENT): v for k, v in figures.items() if k.startswith(RECENT)}
+    figures = {**figures, **recent}
     findings = {
         "chasing noise": _chasing_noise(figures),
         "bonus drowning the task's reward": _drowning(figures),

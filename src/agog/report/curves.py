@@ -55,7 +55,10 @@ def learning(run: Run) -> list[Chart]:
         for name, figure in (("bonus", "bonus_size"), ("task's reward", "reward_size"))
     ]
     if len(sizes[0].x):
-        charts.append(Chart("Bonus against reward", "steps", "mean size per step", sizes))
+        # Release 0.1 logged only a fading average, under the plain name.
+        fading = any("bonus_size" in row and "recent_bonus_size" not in row for row in run.rows)
+        label = "fading mean size per step" if fading else "mean size per step"
+        charts.append(Chart("Bonus against reward", "steps", label, sizes))
     return charts
 
 
