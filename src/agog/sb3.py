@@ -1,11 +1,25 @@
 """Curiosity for Stable-Baselines3: `curious(PPO)("MlpPolicy", env)`."""
 
+import copyreg
+from abc import ABCMeta
 from functools import cache
 from typing import Any
 
 from agog.errors import AgogError, require
 
 require("stable_baselines3", "sb3")
+
+
+class _Made(ABCMeta):
+    """The type of the classes that `curious` makes, which pickle cannot find by name."""
+
+
+def _reduce(kind: type) -> Any:
+    is_users_subclass = kind.__module__ != __name__
+    return kind.__qualname__ if is_users_subclass else (curious, (kind.__bases__[1],))
+
+
+copyreg.pickle(_Made, _reduce)
 
 
 @cache
@@ -28,7 +42,7 @@ def curious(algorithm: type) -> Any:
         if isinstance(algorithm, type) and issubclass(algorithm, family):
             if issubclass(algorithm, mixin):
                 return algorithm
-            return type(
+            return _Made(
                 f"Curious{algorithm.__name__}", (mixin, algorithm), {"__module__": __name__}
             )
     raise AgogError(

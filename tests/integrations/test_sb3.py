@@ -1,6 +1,8 @@
 import io
+import pickle
 from functools import partial
 
+import cloudpickle
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -231,3 +233,32 @@ def test_curious_ppo_opens_a_lock_that_plain_ppo_does_not():
 def test_off_policy_updates_wait_for_some_rows_of_every_env(count, every):
     model = curious(DQN)("MlpPolicy", make_vec_env("CartPole-v1", count), buffer_size=64)
     assert model.curiosity.learn_every == every
+
+
+def test_each_logged_figure_is_that_rollouts_own(tmp_path):
+    options = {**RAW, "weight": [(0, 1), (16, 0.01), (32, 0)], "learn_every": 32}
+    model = curious(PPO)("MlpPolicy", Counting(), curiosity=options, **ON)
+    model.set_logger(configure(str(tmp_path), ["csv"]))
+    model.learn(64)
+    logged = np.genfromtxt(tmp_path / "progress.csv", delimiter=",", names=True, deletechars="")
+    pay = model.curiosity.reward.steps().next_obs.reals.sum(-1).reshape(4, 16).mean(1) + 1
+    assert np.allclose(logged["curiosity/bonus_size"], pay * [1, 0.01, 0, 0])
+    assert np.isnan(logged["curiosity/pay"]).tolist() == [True, False, True, False]
+
+
+@pytest.mark.parametrize("library", [pickle, cloudpickle])
+def test_the_class_can_be_pickled(library):
+    assert library.loads(library.dumps(curious(PPO))) is curious(PPO)
+
+
+@pytest.mark.parametrize(("algorithm", "settings"), [(PPO, ON), (DQN, OFF)])
+def test_a_pickled_model_goes_on_as_the_original_does(algorithm, settings, tmp_path):
+    options = {"reward": {"icm": 1, Spy: 1}, "learn_every": 32, "history": tmp_path}
+    model = curious(algorithm)("MlpPolicy", counting(), curiosity=options, **settings).learn(64)
+    twin = pickle.loads(pickle.dumps(model))
+    for each in (model, twin):
+        each.set_random_seed(1)
+        each.learn(128, reset_num_timesteps=False)
+    assert type(twin) is type(model) and twin.curiosity.history is None
+    assert same(twin.curiosity.reward.state(), model.curiosity.reward.state())
+    assert twin.curiosity.transitions == 192 and torch.equal(weights(twin), weights(model))

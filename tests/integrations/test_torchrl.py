@@ -15,15 +15,16 @@ from torchrl.envs import (
     GymWrapper,
     ObservationNorm,
     SerialEnv,
+    StepCounter,
     TransformedEnv,
     check_env_specs,
 )
 from torchrl.modules import OneHotCategorical, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
-from toys import Counting, Spy
+from toys import Counting, Spy, same
 
-from agog import AgogError
+from agog import AgogError, Curiosity
 from agog.torchrl import CuriosityTransform
 
 
@@ -141,3 +142,44 @@ def share_of_action_one(weight):
 
 def test_a_collector_and_the_ppo_loss_learn_from_the_bonus():
     assert share_of_action_one(1.0) > 0.8 and share_of_action_one(-1.0) < 0.2
+
+
+def counting(count):
+    return SerialEnv(count, lambda: GymWrapper(Counting()))
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("given", [False, True])
+def test_a_clone_starts_from_the_engine_and_never_trains_it(count, given, tmp_path):
+    options = {"reward": "rnd", "learn_every": 4, "history": tmp_path}
+    if given:
+        spaces = Counting.observation_space, Counting.action_space
+        options = {"engine": Curiosity(*spaces, 2, **options)}
+    transform = CuriosityTransform(**options)
+    env = TransformedEnv(counting(2), Compose(transform, StepCounter()))
+    early = TransformedEnv(counting(count), env.transform.clone())
+    early.rollout(2)
+    env.rollout(3)
+    before = transform.curiosity.state()
+    late = TransformedEnv(counting(count), env.transform.clone())
+    late.rollout(3)
+    assert transform.curiosity.transitions == 6 and same(before, transform.curiosity.state())
+    assert early.transform[0].curiosity.transitions == 2 * count
+    assert late.transform[0].curiosity.transitions == 6 + 3 * count
+
+
+@pytest.mark.parametrize("steps_before", [0, 2])
+@pytest.mark.parametrize(
+    "extend",
+    [
+        lambda env: env.append_transform(StepCounter()),
+        lambda env: TransformedEnv(env, StepCounter(), auto_unwrap=True),
+    ],
+)
+def test_adding_a_transform_keeps_the_engine(extend, steps_before):
+    transform = CuriosityTransform()
+    env = TransformedEnv(counting(1), transform)
+    if steps_before:
+        env.rollout(steps_before)
+    extend(env).rollout(3)
+    assert transform.curiosity.transitions == steps_before + 3

@@ -1,11 +1,14 @@
 """How every adapter gets its engine."""
 
-from typing import Any
+from typing import Any, cast
 
 from gymnasium import Space
 
-from agog.curiosity import Curiosity
+from agog import checkpoint
+from agog.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
+from agog.rewards.building import Choice, is_built_in
+from agog.rewards.mixture import Mixture
 
 
 def engine_for(
@@ -29,3 +32,20 @@ def engine_for(
             f"load it with Curiosity.load(path, num_envs={num_envs})"
         )
     return engine
+
+
+def copy_of(engine: Curiosity, num_envs: int | None = None) -> Curiosity:
+    """An engine that knows what this one does, shares nothing with it, and keeps no history."""
+    state = checkpoint.loads(*FORMAT, checkpoint.dumps(*FORMAT, engine.state()), "the engine")
+    return Curiosity.from_state(
+        state, num_envs, engine.device, _choice(engine), weight=engine.weight, frozen=engine.frozen
+    )
+
+
+def _choice(engine: Curiosity) -> Choice:
+    """The `reward=` that builds this engine's reward again."""
+    name, reward = engine.reward_name, engine.reward
+    if isinstance(name, str):
+        return name if is_built_in(name) else type(reward)
+    parts = zip(name.items(), cast(Mixture, reward).parts, strict=True)
+    return {key if is_built_in(key) else type(part): share for (key, share), part in parts}

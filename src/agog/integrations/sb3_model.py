@@ -13,7 +13,7 @@ from stable_baselines3.common.save_util import open_path
 
 from agog import checkpoint
 from agog.curiosity import FORMAT, Curiosity
-from agog.integrations.engines import engine_for
+from agog.integrations.engines import copy_of, engine_for
 from agog.integrations.sb3_tap import Tap
 from agog.rewards.scale import SHARE
 from agog.settings import checked
@@ -58,6 +58,9 @@ class CuriousModel(BaseAlgorithm):
         assert self.env is not None, "set an environment before learning"
         if self._tap is None or self._tap.venv is not self.env:
             self._tap = Tap(self.env, self.uses_task_reward)
+            env, recorder = vars(self).pop("_recorded", (None, None))
+            if env is self.env:  # the model was unpickled, and its episodes go on
+                self._tap.recorder = recorder
         if "curiosity" not in vars(self):
             spaces = self._tap.source.observation_space, self._tap.source.action_space
             options = self._engine_options
@@ -83,15 +86,26 @@ class CuriousModel(BaseAlgorithm):
 
     def _observe(self, steps: Transitions) -> np.ndarray:
         """Return the bonus in the learner's units, and log it."""
+        earlier = self.curiosity.diagnostics
         bonus = self._units() * self.curiosity.observe(steps)
         self.logger.record_mean("curiosity/bonus_size", float(np.abs(bonus).mean()))
         self.logger.record_mean("curiosity/task_reward", float(steps.reward.mean()))
-        for name, value in self.curiosity.diagnostics.items():
-            self.logger.record(f"curiosity/{name}", value)
+        if (figures := self.curiosity.diagnostics) is not earlier:  # the engine has just learned
+            for name in figures.keys() - {"bonus_size"}:
+                self.logger.record(f"curiosity/{name}", figures[name])
         return bonus
 
     def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "curiosity", "_tap", "_engine_options"]
+        own = ["curiosity", "_tap", "_recorded", "_engine_options"]
+        return [*super()._excluded_save_params(), *own]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_tap": None}  # no VecEnvWrapper can be unpickled
+        if self._tap is not None:
+            state["_recorded"] = self._tap.venv, self._tap.recorder
+        if "curiosity" in state:  # its history is an open file
+            state |= {"curiosity": copy_of(self.curiosity), "_engine_options": {}}
+        return state
 
     def save(self, path: Any, *args: Any, **kwargs: Any) -> None:
         """Save the model with its engine. A path is replaced whole or not at all."""

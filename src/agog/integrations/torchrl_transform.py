@@ -1,7 +1,7 @@
 """A TorchRL transform that adds the bonus to the reward."""
 
+import sys
 from collections.abc import Sequence
-from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -16,7 +16,7 @@ from agog import checkpoint
 from agog.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
 from agog.finals import copy_finals
-from agog.integrations.engines import engine_for
+from agog.integrations.engines import copy_of, engine_for
 from agog.settings import checked
 from agog.spaces import Layout
 from agog.transitions import Transitions, to_numpy
@@ -49,13 +49,33 @@ class CuriosityTransform(Transform):
         self.features = checked("features", features, bool)
         self.options = options
         self._last: dict[Any, np.ndarray] = {}
+        self._specs: dict[Any, Any] = {}
+        self._held: list[Curiosity] = []  # the engine, shared with a clone that takes over
 
-    @cached_property
+    @property
     def curiosity(self) -> Curiosity:
         """The engine, built from the specs of the env that this transform is attached to."""
-        env = self.parent
-        if env is None:
+        if not self._specs and (env := self.parent) is not None:
+            self._attach(env)
+        if not self._held:
             raise AgogError("attach the transform to a TransformedEnv before using its engine")
+        return self._held[0]
+
+    def clone(self) -> "CuriosityTransform":
+        """Return a transform with its own copy of the engine as it is now, and no history."""
+        twin = super().clone()
+        twin._specs = {}
+        if _is_being_moved():
+            return twin
+        twin.options = dict(self.options)
+        given = twin.options.pop("engine", None)
+        engine = self._held[0] if self._held else given
+        twin._held, twin._last = [] if engine is None else [copy_of(engine)], {}
+        if self._held or self.parent is not None:  # else this one is only a template
+            twin.options.pop("history", None)
+        return twin
+
+    def _attach(self, env: Any) -> None:
         inner = env.base_env  # `_step` is shown the action as this got it
         if len(inner.action_keys) != 1 or env.reward_keys != ["reward"]:
             raise AgogError("CuriosityTransform serves one agent, with one action and one reward")
@@ -66,20 +86,19 @@ class CuriosityTransform(Transform):
             raise AgogError(f"the env has no observation {missing}: pass in_keys from {known}")
         self._batch = env.batch_size
         self._action_key = inner.action_key
-        self._specs = {key: env.observation_spec_unbatched[key] for key in self.in_keys}
-        self._specs[inner.action_key] = inner.action_spec_unbatched
+        found = {key: env.observation_spec_unbatched[key] for key in self.in_keys}
         self._blanks_finals = any(
             isinstance(t, AutoResetTransform) or getattr(t, "native_autoreset", False)
             for t in env.transform.modules()
         )
-        seen = self._named({key: _space(self._specs[key]) for key in self.in_keys})
-        return engine_for(
-            spaces.Dict(seen) if isinstance(seen, dict) else seen,
-            _space(self._specs[inner.action_key]),
-            prod(self._batch),
-            self.task_reward,
-            **self.options,
-        )
+        count, action = prod(self._batch), inner.action_spec_unbatched
+        if not self._held:
+            seen = self._named({key: _space(spec) for key, spec in found.items()})
+            both = spaces.Dict(seen) if isinstance(seen, dict) else seen, _space(action)
+            self._held.append(engine_for(*both, count, self.task_reward, **self.options))
+        elif self._held[0].num_envs != count:
+            self._held = [copy_of(self._held[0], count)]
+        self._specs = {**found, inner.action_key: action}
 
     def forward(self, tensordict: Any) -> Any:
         """A replay buffer calls this. Its samples were paid when they were collected."""
@@ -181,6 +200,18 @@ class CuriosityTransform(Transform):
         if len(parts) == 1:
             return next(iter(parts.values()))
         return {key if isinstance(key, str) else ".".join(key): part for key, part in parts.items()}
+
+
+def _is_being_moved() -> bool:
+    """Whether `clone` was called by a TransformedEnv, which is how one re-seats its transforms.
+
+    Adding a transform does that, as does wrapping the env; the clone then goes on with training.
+    """
+    frame = sys._getframe(1)
+    while frame.f_code.co_name == "clone" and frame.f_back is not None:
+        frame = frame.f_back
+    is_torchrl = frame.f_globals.get("__name__") == TransformedEnv.__module__
+    return is_torchrl and isinstance(frame.f_locals.get("self"), TransformedEnv)
 
 
 def _secure_finals(env: Any) -> None:
