@@ -21,6 +21,7 @@ from agog.errors import AgogError, unknown
 from agog.grain import Grain
 from agog.history import HistoryWriter
 from agog.nets import checked_device
+from agog.nets.autocast import own_precision
 from agog.recall import Recall
 from agog.rewards.base import Context
 from agog.rewards.building import Choice, build_reward, describe, is_built_in, setting_names
@@ -172,6 +173,7 @@ class Curiosity(Stateful):
             self.scale.weight if self.weight is None else weight_at(self.weight, self.transitions)
         )
 
+    @own_precision
     def observe(self, steps: Transitions, learn: bool = True) -> Any:
         """Return the bonus, [time, env]; remember the steps; and learn, if that is due.
 
@@ -194,6 +196,7 @@ class Curiosity(Stateful):
             self.learn()
         return bonus
 
+    @own_precision
     def score(self, steps: Transitions, episodic: bool = True) -> Any:
         """Return what `observe` would, changing nothing.
 
@@ -208,6 +211,7 @@ class Curiosity(Stateful):
         pay = self.reward.score_replayed(block) * block.valid
         return self._bonus(pay, block, steps, self.current_weight)
 
+    @own_precision
     def learn(self) -> None:
         """Learn from the steps observed since the last update, if there are enough."""
         if self._pending_size < self.learn_every:
