@@ -15,11 +15,12 @@ from agog import checkpoint
 from agog.curiosity import FORMAT, Curiosity
 from agog.integrations.engines import copy_of, engine_for
 from agog.integrations.sb3_tap import Tap
-from agog.rewards.scale import SHARE
 from agog.settings import checked
 from agog.transitions import Transitions
+from agog.units import first_sizes
 
 MEMBER = "curiosity.agog"  # in the model's zip file, where plain SB3 ignores it
+FIRST_REWARD = 10.0  # about what VecNormalize makes of a reward after many zeros, in any unit
 
 
 class CuriousModel(BaseAlgorithm):
@@ -76,18 +77,29 @@ class CuriousModel(BaseAlgorithm):
         with self._connect().listening():
             return super().learn(*args, **kwargs)  # type: ignore[safe-super]
 
-    def _units(self) -> float:
-        """The default weight follows the task's reward, and so VecNormalize's scaling of it."""
-        normaliser = self._tap and self._tap.normaliser
-        if not normaliser or self.curiosity.weight is not None:
-            return 1.0
-        stake = self.curiosity.scale.weight / SHARE
-        return float(normaliser.normalize_reward(np.array(stake)) / stake)
+    def _rates(self, steps: Transitions | None = None) -> tuple[Any, Any]:
+        """The engine's weight now, or for each row of its next block; and the learner's units.
+
+        The default weight follows the task's reward, and so VecNormalize's scaling of it.
+        """
+        engine, normaliser = self.curiosity, self._tap and self._tap.normaliser
+        weight: Any = engine.current_weight
+        sizes: Any = engine.scale.size
+        if engine.weight is not None or not weight:
+            return weight, 1.0
+        if steps is not None and not sizes and not engine.frozen:
+            rewards = steps.reward.astype(float)
+            weight, sizes = engine.scale.weights(rewards), first_sizes(rewards)
+        if not normaliser or not normaliser.norm_reward:
+            return weight, 1.0
+        known = np.where(sizes, sizes, 1.0)
+        foreseen = min(normaliser.clip_reward, FIRST_REWARD)
+        return weight, np.where(sizes, normaliser.normalize_reward(known) / known, foreseen)
 
     def _observe(self, steps: Transitions) -> np.ndarray:
         """Return the bonus in the learner's units, and log it."""
-        earlier = self.curiosity.diagnostics
-        bonus = self._units() * self.curiosity.observe(steps)
+        earlier, (_, units) = self.curiosity.diagnostics, self._rates(steps)
+        bonus = units * self.curiosity.observe(steps)
         self.logger.record_mean("curiosity/bonus_size", float(np.abs(bonus).mean()))
         self.logger.record_mean("curiosity/task_reward", float(steps.reward.mean()))
         if (figures := self.curiosity.diagnostics) is not earlier:  # the engine has just learned

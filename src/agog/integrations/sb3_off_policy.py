@@ -20,7 +20,8 @@ class CuriousOffPolicy(CuriousModel, OffPolicyAlgorithm):
     """Adds the bonus when the replay buffer is sampled; its rewards stay the task's own.
 
     The lifelong part is scored afresh. The episodic part can only be known at collection, so it
-    is stored beside the buffer, in `episodic_bonus`.
+    is stored beside the buffer, in `episodic_pay`. It is stored unweighted, since the weight takes
+    up the task's unit only at the first reward.
     """
 
     def _engine_defaults(self) -> dict[str, Any]:
@@ -51,26 +52,32 @@ class CuriousOffPolicy(CuriousModel, OffPolicyAlgorithm):
         return super().collect_rollouts(self._connect(), *args, **kwargs)
 
     def _store_transition(self, replay_buffer: Any, *args: Any, **kwargs: Any) -> None:
-        self._episodic_bonus()[replay_buffer.pos] = 0
+        slot = replay_buffer.pos
+        self._episodic_pay()[slot] = 0
         if len(self._connect().recorder) > len(self._slots):
-            self._slots.append(replay_buffer.pos)
+            self._slots.append(slot)
         super()._store_transition(replay_buffer, *args, **kwargs)
-        if len(self._slots) * self.n_envs >= BLOCK:
+        # The engine must know the task's unit before a sample can hold the first reward.
+        reveals_unit = not self.curiosity.scale.size and replay_buffer.rewards[slot].any()
+        if reveals_unit or len(self._slots) * self.n_envs >= BLOCK:
             self._score_collected()
 
     def _score_collected(self) -> None:
         if (steps := self._connect().take()) is not None:
-            lifelong = self._units() * self.curiosity.score(steps, episodic=False)
+            lifelong = _unweighted(self.curiosity.score(steps, episodic=False), self._rates()[0])
+            weights, units = self._rates(steps)
+            episodic = _unweighted(self._observe(steps), weights * units) - lifelong
             # A step at which a callback stopped training was seen, but has no slot.
-            episodic = (self._observe(steps) - lifelong)[: len(self._slots)]
-            self._episodic_bonus()[self._slots] = episodic
+            self._episodic_pay()[self._slots] = episodic[: len(self._slots)]
         self._slots = []
 
-    def _episodic_bonus(self) -> np.ndarray:
+    def _episodic_pay(self) -> np.ndarray:
         buffer: Any = self.replay_buffer
-        if not hasattr(buffer, "episodic_bonus"):
-            buffer.episodic_bonus = np.zeros_like(buffer.rewards)
-        return buffer.episodic_bonus
+        if not hasattr(buffer, "episodic_pay"):
+            buffer.episodic_pay = np.zeros_like(buffer.rewards)
+            if (weighted := vars(buffer).pop("episodic_bonus", None)) is not None:  # release 0.1's
+                buffer.episodic_pay += _unweighted(weighted, np.prod(self._rates()))
+        return buffer.episodic_pay
 
     def train(self, *args: Any, **kwargs: Any) -> None:
         with hooked(self.replay_buffer, _get_samples=self._sample_with_bonus):
@@ -86,10 +93,10 @@ class CuriousOffPolicy(CuriousModel, OffPolicyAlgorithm):
             envs = np.random.randint(0, self.n_envs, len(slots))  # noqa: NPY002
             np.random.set_state(state)  # noqa: NPY002
         samples = sample(slots, env=env)
-        lifelong = (
-            self._units() * self.curiosity.score(self._stored(slots, envs), episodic=False)[0]
-        )
-        bonus = samples.rewards.new_tensor(lifelong + self._episodic_bonus()[slots, envs])[:, None]
+        weight, units = self._rates()
+        lifelong = self.curiosity.score(self._stored(slots, envs), episodic=False)[0]
+        episodic = weight * self._episodic_pay()[slots, envs]
+        bonus = samples.rewards.new_tensor(units * (lifelong + episodic))[:, None]
         return samples._replace(rewards=bonus + samples.rewards * self.uses_task_reward)
 
     def _stored(self, slots: np.ndarray, envs: np.ndarray) -> Transitions:
@@ -115,3 +122,7 @@ class CuriousOffPolicy(CuriousModel, OffPolicyAlgorithm):
             truncated=timed_out,
             valid=~done if compact else None,
         )
+
+
+def _unweighted(bonus: np.ndarray, weight: Any) -> np.ndarray:
+    return bonus / np.where(weight, weight, np.inf)
