@@ -37,6 +37,7 @@ from agog.history.compress import archive, decompress
 from agog.jobs import Job
 from agog.powerplay import Classifier, Goals, PowerPlay, Programs, Solver, parse_tasks
 from agog.powerplay.examples import read_tasks
+from agog.runs import CHECKPOINT
 
 SAMPLES = Path(__file__).parent / "samples"
 TRIES = 40
@@ -63,10 +64,11 @@ def engine(folder, reward="wonder", space=MIXED, **settings):
 def run(folder):
     shutil.unpack_archive(SAMPLES / "run-and-engine-v1.zip", folder)
     path = folder / "run" / "checkpoint.agog"
-    stored = checkpoint.load(path, "run checkpoint", 1)
+    resume(path.parent, Limits(20_000, until_success=0.9), history=False)
+    stored = checkpoint.load(path, *CHECKPOINT)
 
     def use(state):
-        save(path, "run checkpoint", 1, {**stored, **state})
+        save(path, *CHECKPOINT, {**stored, **state})
         load_policy(path.parent)(0)
         resume(path.parent, Limits(stored["steps"] + 8), history=False)
 

@@ -1,14 +1,20 @@
 """The unit of a task's reward never matters."""
 
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 
 import numpy as np
+import pytest
 from gymnasium import spaces
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from toys import random_steps
+from toys import random_steps, same
 
-from agog import Curiosity
+from agog import Curiosity, History
+from agog.agents.driver import train
+from agog.agents.plan import Limits, Plan
+from agog.envs.task import Task
+from agog.runs import RunFolder
 
 SPACES = spaces.Discrete(50), spaces.Box(-1, 1, (1,))
 POWERS = st.integers(-20, 20).filter(bool)
@@ -37,3 +43,37 @@ def test_the_bonus_scales_from_the_first_reward_that_is_not_zero(power, kind, si
     assert np.array_equal(scaled[:first], plain[:first]) and plain[first].any()
     assert np.array_equal(scaled[first:], plain[first:] * 2.0**power)
     assert np.allclose(plain, bonus(1, 16), rtol=1e-3, atol=1e-6)
+
+
+@settings(max_examples=3)
+@given(power=POWERS, cost=st.sampled_from([0, 0.03]), seed=st.integers(0, 9))
+@pytest.mark.parametrize(
+    ("agent", "overrides"),
+    [
+        ("ppo", {"last_rewards": 1}),
+        ("ppo", {"weight": 0.02}),
+        ("q-learning", {}),
+        ("planner", {}),
+        ("through-model", {"model_updates": 1, "controller_updates": 1}),
+        ("compressed-search", {}),
+    ],
+)
+def test_a_reward_scaled_by_a_power_of_two_gives_the_same_run(agent, overrides, power, cost, seed):
+    def run(unit):
+        own = {
+            name: value * unit if name == "weight" else value for name, value in overrides.items()
+        }
+        own |= {"num_envs": 8, "learn_every": 512} | ({"rollout": 32} if agent == "ppo" else {})
+        task = Task("tricky:Scaled-v0", {"unit": unit, "cost": cost})
+        with TemporaryDirectory() as folder:
+            train(Plan(task, Limits(3000), agent=agent, seed=seed, overrides=own), folder)
+            return RunFolder(folder).load()["agent"], History(folder)[:].reward / unit
+
+    (plain, rewards), (scaled, scaled_rewards) = run(1.0), run(2.0**power)
+    assert np.array_equal(rewards, scaled_rewards) and same(plain, scaled)
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1e6])
+def test_a_prize_of_any_size_is_learned(tmp_path, unit):
+    task = Task("tricky:Scaled-v0", {"unit": unit})
+    assert train(Plan(task, Limits(40_000, until_success=0.9)), tmp_path)["solved"]

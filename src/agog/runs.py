@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -15,7 +16,7 @@ from agog import checkpoint
 from agog.checkpoint import COUNT, Either, expect, reading
 from agog.errors import AgogError
 
-VERSION = 1  # of the folder as a whole
+VERSION = 2  # of the folder as a whole
 CHECKPOINT = "run checkpoint", 4
 SETTINGS = {
     "task": {
@@ -36,8 +37,7 @@ DISCOVERIES = [{"steps": COUNT, "bits": float, "transitions": [COUNT]}]
 STATE = {
     "steps": COUNT,
     "seconds": float,
-    "scoreboard": {},
-    "agent": {},
+    **{name: {} for name in ("agent", "scoreboard", "rule", "unit", "validator")},
     "curiosity": {"observations": [{}], "actions": [{}]},
 }
 PACKAGES = ("agog", "torch", "numpy", "numba", "gymnasium", "minigrid", "envpool")
@@ -56,6 +56,7 @@ class RunFolder:
         self.discoveries_path = self.path / "discoveries.json"
         self.tensorboard_path = self.path / "tensorboard"
         self.checkpoint_bytes = 0  # of the last one saved
+        self.made = False  # by this process
         self._lock: Any = None
 
     @classmethod
@@ -68,7 +69,9 @@ class RunFolder:
             with suppress(FileExistsError):
                 path.mkdir()
                 break
-        return cls(path)
+        folder = cls(path)
+        folder.made = True
+        return folder
 
     def check_unused(self) -> None:
         """Raise unless a new run can go here without overwriting anything."""
@@ -82,6 +85,7 @@ class RunFolder:
     def claim(self) -> None:
         """Take this folder for a new run."""
         self.check_unused()
+        self.made |= not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         self.lock()
         self.check_unused()
@@ -93,6 +97,17 @@ class RunFolder:
     def release(self) -> None:
         if self._lock is not None:
             self._lock.release()
+
+    def discard(self) -> None:
+        """Remove a run that `claim` began, and the folder too unless it was there before."""
+        own = self.settings_path, self.metrics_path, self.checkpoint_path, self.previous_path
+        for path in (*own, self.discoveries_path, self.path / ".lock"):
+            path.unlink(missing_ok=True)
+        for path in (*self.path.glob(f"{self.history_path.name}*"), self.tensorboard_path):
+            shutil.rmtree(path, ignore_errors=True)
+        if self.made:
+            with suppress(OSError):
+                self.path.rmdir()
 
     def write_settings(self, settings: Mapping[str, Any]) -> None:
         content = {"settings": settings, "packages": _versions()}
@@ -142,7 +157,7 @@ class RunFolder:
     def load(self) -> dict[str, Any]:
         """Read the newest checkpoint. A kill between two renames leaves only the previous one."""
         if not self.has_checkpoint():
-            raise AgogError(f"{self.path} has no checkpoint")
+            raise AgogError(f"{self.path} has no checkpoint: {self.checkpoint_path.name} is gone")
         if not self.checkpoint_path.exists():
             return checkpoint.load(self.previous_path, *CHECKPOINT, STATE)
         try:

@@ -94,7 +94,7 @@ def test_a_killed_sweep_goes_on_and_counts_each_run_once(cli, spawn, tmp_path):
     report = json.loads(out)
     easy, hard = report["rows"]
     assert status == 0 and len(report["runs"]) == 12
-    assert (easy["solved"], easy["steps"], easy["reference_success"]) == (6, 100, 1)
+    assert (easy["solved"], easy["steps"], easy["reference_success"]) == (6, 64, 1)
     assert (hard["solved"], hard["steps"], hard["reference_success"]) == (0, None, None)
     assert early == {path: path.stat().st_mtime_ns for path in early}
     assert len(list((tmp_path / "b" / "runs").iterdir())) == 12
@@ -112,7 +112,7 @@ def test_the_first_format_still_opens(cli, tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "b")
     status, out, _ = cli(*EASY, "--seeds", "0", "--summary")
     assert status == 0 and out.splitlines()[1].split()[2:4] == ["1/1", "100"]
-    next((tmp_path / "b" / "results").iterdir()).write_text('{"version": 2, "result": {}}')
+    next((tmp_path / "b" / "results").iterdir()).write_text('{"version": 3, "result": {}}')
     assert "newer agog" in cli(*EASY, "--summary")[2]
 
 

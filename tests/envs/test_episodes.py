@@ -1,44 +1,122 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from agog import AgogError, Transitions
-from agog.envs.episodes import Scoreboard
+from agog import AgogError
+from agog.envs.episodes import EpisodeTracker
+from agog.envs.serial import Infos
+from agog.envs.success import Episode, SuccessRule
 
 
-def ending(total, terminated=False):
-    flags = {"terminated": np.array([[terminated]]), "truncated": np.array([[not terminated]])}
-    return Transitions(obs=None, action=None, next_obs=None, reward=np.array([[total]]), **flags)
+def episode(*rewards, terminated=True, **flags):
+    """Each step's reward, whether it terminates or is truncated, and its info."""
+    infos = [{k: v[t] for k, v in flags.items() if v[t] is not None} for t in range(len(rewards))]
+    ends = [(False, False)] * (len(rewards) - 1) + [(terminated, not terminated)]
+    return [(reward, *end, info) for reward, end, info in zip(rewards, ends, infos, strict=True)]
 
 
-def says(success):
-    return {"is_success": np.array([success]), "_is_success": np.array([True])}
+def track(rule, *episodes):
+    tracker = EpisodeTracker(rule, 1)
+    for *columns, info in (step for each in episodes for step in each):
+        tracker.add(*_arrays(columns), Infos([info]))
+    return tracker.settled
+
+
+def _arrays(columns):
+    return np.array([float(columns[0])]), *(np.array([flag]) for flag in (*columns[1:], True))
+
+
+AT_FIRST, AT_LAST, NEVER = (1, 0), (0, 1), (0, 0)
 
 
 @pytest.mark.parametrize(
-    ("rule", "threshold", "wins", "loses", "named"),
+    ("chosen", "wins", "loses", "named"),
     [
-        (None, None, (ending(0.1), {}), (ending(0), {}), "return > 0"),
-        (None, -110, (ending(-110), {}), (ending(-111, True), {}), "return >= -110"),
-        (None, 5, (ending(0), says(True)), (ending(9), says(False)), "is_success"),
-        ("terminated", 5, (ending(0, True), says(False)), (ending(9), {}), "terminated"),
-        ("-3", 5, (ending(-3), says(False)), (ending(-4), says(True)), "return >= -3"),
+        (None, episode(0, 0.1), episode(0, 0), "return > 0"),
+        (None, episode(-1, -1, 1), episode(-1, -1, -5), "ends on a reward"),
+        (
+            None,
+            episode(0, 0, is_success=AT_LAST),
+            episode(9, 9, is_success=AT_FIRST),
+            "info['is_success'] at the last step",
+        ),
+        (
+            None,
+            episode(0, 0, success=AT_FIRST),
+            episode(9, 9, success=(0.5, np.nan)),
+            "info['success'] at any step",
+        ),
+        (None, episode(0, 1, success=("no", [])), episode(0, 0, success="ab"), "return > 0"),
+        (
+            "info:won",
+            episode(0, 0, won=(True, None), is_success=NEVER),
+            episode(9, 9, is_success=AT_LAST),
+            "info['won'] at any step",
+        ),
+        (
+            "info:won@last",
+            episode(0, 0, won=AT_LAST),
+            episode(9, 9, won=(1, None)),
+            "info['won'] at the last step",
+        ),
+        ("terminated", episode(0, is_success=[0]), episode(9, terminated=False), "terminated"),
+        ("-3", episode(-3, is_success=[0]), episode(-4, is_success=[1]), "return >= -3"),
     ],
 )
-def test_success_follows_the_rule(rule, threshold, wins, loses, named):
-    board = Scoreboard(1, rule, threshold)
-    assert [board.add(*episode)[0].success for episode in (wins, loses)] == [True, False]
-    assert board.rule == named
+def test_success_follows_the_rule(chosen, wins, loses, named):
+    rule = SuccessRule(chosen)
+    assert rule.wins(track(rule, *[wins, loses] * 10)).tolist() == [True, False] * 10
+    assert rule.name == named
 
 
-def test_success_is_reached_only_over_a_hundred_episodes():
-    board = Scoreboard(1, None, None)
-    for _ in range(100):
-        assert not board.reached(0.9)
-        board.add(ending(1), {})
-    assert board.reached(0.9)
+@pytest.mark.parametrize(
+    "episodes",
+    [
+        [episode(5, 5, 5), episode(5, 5)],  # paid for staying alive
+        [episode(-1, -100, -1, -1)],  # the end is the goal
+        [episode(-1, -1, 0)],
+        [episode(*-np.arange(1, 20), terminated=False)],  # a dense cost
+        [episode(0, score) for score in range(1, 9)],  # a score at the end
+        [episode(0, -score) for score in range(1, 9)],
+    ],
+)
+def test_a_return_that_is_a_score_tells_no_episodes_apart(episodes):
+    rule = SuccessRule()
+    assert rule.score(track(rule, *episodes * 16)).success is None and rule.name is None
+    with pytest.raises(AgogError, match="--until-return"):
+        rule.check()
 
 
-@pytest.mark.parametrize("rule", ["terminal", "nan"])
+def test_a_threshold_is_a_bar_for_the_mean():
+    def success(threshold, totals, sparse):
+        rule = SuccessRule(None, threshold)
+        rule.sparse = sparse
+        return rule.score([Episode(total, 1, 0, True) for total in totals]).success
+
+    assert success(8, [3, 7, 9, 13], False) == success(-8, [-3, -7, -9, -13], False) == 1
+    assert success(8, [3, 7, 9, 12], False) == 0.75 and success(8, [7.9] * 4, False) == 0
+    assert success(0.5, [1, 0, 1, 0], True) == 0.5  # a loss is carried by no win
+
+
+@given(st.integers(0, 2**32), st.integers(1, 64))
+def test_wins_that_end_sooner_do_not_raise_the_rate(seed, envs):
+    """At every moment the settled episodes are exactly those that began before some time."""
+    rng, tracker, begun = np.random.default_rng(seed), EpisodeTracker(SuccessRule(), envs), []
+    won, left, no = np.zeros(envs, bool), np.zeros(envs), np.zeros(envs, bool)
+    for _ in range(150):
+        for env in np.flatnonzero(left == 0):
+            won[env] = rng.random() < 0.8
+            left[env] = 2 if won[env] else 60
+            begun.append(bool(won[env]))
+        left -= 1
+        tracker.add(1.0 * won * (left == 0), left == 0, no, ~no, {})
+        settled = [each.total > 0 for each in tracker.settled]
+        assert settled == begun[: len(settled)] and not 0 < len(settled) < envs
+    assert len(settled) >= 2 * envs
+
+
+@pytest.mark.parametrize("rule", ["terminal", "nan", "info:", "info:won@first"])
 def test_a_bad_rule_is_refused(rule):
-    with pytest.raises(AgogError, match="'terminated' or a return"):
-        Scoreboard(1, rule, None)
+    with pytest.raises(AgogError, match="info:KEY"):
+        SuccessRule(rule)

@@ -102,11 +102,9 @@ class ActorCritic(nn.Module):
     @torch.no_grad()
     def normalise_returns(self, returns: Tensor, rate: float) -> Tensor:
         """Move the value's scale towards these returns without moving any value (Pop-Art)."""
-        mean, deviation = self.value_scale.tolist()
-        new_mean = mean + rate * (returns.mean().item() - mean)
-        variance = deviation**2 + rate * (
-            (returns - new_mean).square().mean().item() - deviation**2
-        )
+        (mean, deviation), wide = self.value_scale.tolist(), returns.cpu().double()
+        new_mean = mean + rate * (wide.mean().item() - mean)
+        variance = deviation**2 + rate * ((wide - new_mean).square().mean().item() - deviation**2)
         new_deviation = max(math.sqrt(max(variance, 0)), 1e-4 * abs(new_mean), 1e-6)
         weight, bias = self.head[-1].parameters()
         if rate < 1:  # the first scale is arbitrary, and so are the values under it

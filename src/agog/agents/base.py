@@ -1,7 +1,7 @@
 """What the driver asks of an agent, and what a trained one offers its user."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from agog.components import Components
 from agog.errors import AgogError
 from agog.spaces import Layout
 from agog.transitions import map_leaves, to_numpy
+from agog.units import RewardUnit
 
 MAX_DENSE = 2**14
 
@@ -26,6 +27,7 @@ class Setup:
     settings: Any
     rng: np.random.Generator
     device: torch.device
+    unit: RewardUnit = field(default_factory=RewardUnit)
 
 
 class Policy:
@@ -34,12 +36,15 @@ class Policy:
     needs_reward = False
 
     def __init__(self, setup: Setup, num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
-        self.observations, self.actions = setup.observations, setup.actions
+        self.observations, self.actions, self.unit = setup.observations, setup.actions, setup.unit
         self.num_envs, self.rng, self.greedy = num_envs, rng, greedy
         self.reset()
 
     def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
-        """Choose each env's action. `reward` is the last step's; `restarted` marks new episodes."""
+        """Choose each env's action.
+
+        `reward` is the last step's, in `unit`, and `restarted` marks new episodes.
+        """
         raise NotImplementedError
 
     def reset(self) -> None:
@@ -51,7 +56,8 @@ class Policy:
         if reward is None and self.needs_reward and not self._restarted:
             raise AgogError("this policy was trained to see its rewards: call policy(obs, reward)")
         seen = self.observations.split(obs, ())[None]
-        action = self.decide(seen, np.array([float(reward or 0)]), np.array([self._restarted]))
+        paid = self.unit.convert(np.array([float(reward or 0)])) if reward else np.zeros(1)
+        action = self.decide(seen, paid, np.array([self._restarted]))
         self._restarted = False
         return map_leaves(lambda values: to_numpy(values)[0], self.actions.join(action))
 
@@ -82,6 +88,11 @@ class Agent(Stateful):
 
     def begin(self) -> None:
         """Prepare a new run, before its folder is made. A loaded agent is never asked."""
+
+    @property
+    def interruptible(self) -> bool:
+        """Whether its episodes may be cut short now, for an evaluation."""
+        return True
 
     def advance(self, arena: Arena) -> dict[str, float]:
         """Act for a while and learn from it, ending with `arena.collect()`. Returns figures to log.

@@ -109,6 +109,10 @@ class CompressedSearch(Agent):
         self.trials = Trials(self.strategy, settings.num_envs)
         self.network = self.policy(settings.num_envs, self.rng)
 
+    @property
+    def interruptible(self) -> bool:
+        return not self.trials.started
+
     def advance(self, arena: Arena) -> dict[str, float]:
         def act(candidates: np.ndarray) -> Components:
             self.network.candidates = candidates

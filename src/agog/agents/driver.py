@@ -5,34 +5,46 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
+from shlex import quote
 from typing import Any
 
 import numpy as np
 import torch
 
 from agog.agents import AGENTS
-from agog.agents.arena import Arena
+from agog.agents.arena import Arena, Diverged
 from agog.agents.base import Setup
 from agog.agents.disk import DiskWatch
 from agog.agents.plan import Limits, Plan
+from agog.agents.scoreboard import Scoreboard
 from agog.agents.sharing import Sharing, check_shareable
 from agog.agents.team import ALONE, Team
+from agog.agents.validation import Validator
+from agog.agents.watchdog import Watchdog
 from agog.checkpoint import COUNT, Either, expect, naming, restored, within
 from agog.curiosity import Curiosity
 from agog.diagnostics import diagnose
-from agog.envs.episodes import Scoreboard
+from agog.envs.episodes import EpisodeTracker, figures
+from agog.envs.success import NoRule
+from agog.envs.task import Task
 from agog.errors import AgogError, require
 from agog.history.segments import BEGINNING
 from agog.interrupts import stopping_on_signals
 from agog.nets import checked_device
 from agog.rewards.building import reward_class
+from agog.rewards.scale import SHARE
+from agog.rewards.schedule import weight_at
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
 from agog.spaces import Layout
+from agog.units import RewardUnit
 
 CHECKPOINT_SECONDS = 5.0  # at least, and long enough that saving takes 1% of the time
+LAST_EVALUATION_SECONDS = 2.0
+YOUNG_SECONDS = 60.0
 
 Watcher = Callable[[Plan, Mapping[str, Any]], None]
 
@@ -50,16 +62,23 @@ def train(
 
     def claim() -> str:
         name = f"{plan.task.env}-{plan.reward}-{plan.seed}"
-        folder = RunFolder.named(name) if out is None else RunFolder(out)
+        claimed.append(folder := RunFolder.named(name) if out is None else RunFolder(out))
         stack.callback(folder.release)
         folder.claim()
         return str(folder.path)
 
     if out is not None:
         team.from_leader(RunFolder(out).check_unused)
-    with ExitStack() as stack:
-        run = Run(plan, stack, team)
-        return run.drive(RunFolder(team.from_leader(claim)), watch)
+    claimed: list[RunFolder] = []
+    try:
+        with ExitStack() as stack:
+            run = Run(plan, stack, team)
+            return run.drive(RunFolder(team.from_leader(claim)), watch)
+    except NoRule:
+        # Only episodes can show this mistake. The mended command should find the folder free.
+        if claimed and run.young:
+            claimed[0].discard()
+        raise
 
 
 def resume(
@@ -74,26 +93,38 @@ def resume(
     def take_over() -> dict[str, Any] | None:
         folder.lock()
         stack.callback(folder.release)
-        return folder.load() if folder.has_checkpoint() else None
+        if not folder.has_checkpoint() and not folder.read_metrics():
+            return None  # it was killed before it had saved or logged anything
+        state = folder.load()
+        if plan.success != stored.success:
+            state["rule"] = plan.success_rule().state()
+        return state
 
     folder = RunFolder(path)
-    plan = Plan.from_json(team.from_leader(folder.read_settings))
-    plan = replace(plan, limits=limits or plan.limits, **changes)
+    stored = Plan.from_json(team.from_leader(folder.read_settings))
+    plan = replace(stored, limits=limits or stored.limits, **changes)
     with ExitStack() as stack:
         with naming(folder.checkpoint_path):
             run = Run(plan, stack, team, team.from_leader(take_over))
         team.from_leader(lambda: folder.rewind_metrics(run.arena.steps))
-        if team.leads and (run.solved or run.arena.steps >= plan.limits.max_steps):
-            logging.getLogger("agog").warning(
-                f"the run had met its limit already, at {run.arena.steps:,} steps. "
-                "To go on, give a larger --steps, which is the run's total"
-            )
-        return run.drive(folder, watch)
+        steps, summary = run.arena.steps, run.drive(folder, watch)
+    if team.leads and summary["steps"] == steps and not summary["interrupted"]:
+        logging.getLogger("agog").warning(
+            f"the run had met its limit already, at {steps:,} steps. "
+            "To go on, give a larger --steps, which is the run's total"
+        )
+    return summary
 
 
 def derived_seed(*entropy: int) -> int:
     """Back ends give env i the seed plus i, so neighbouring seeds must land far apart."""
     return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 2)
+
+
+def time_limit(task: Task) -> int | None:
+    """The limit that Gymnasium puts on an episode's steps. An env may have one of its own."""
+    limit = task.env_kwargs.get("max_episode_steps") or task.spec().max_episode_steps
+    return limit if limit and limit > 0 else None
 
 
 def check_same_spaces(layouts: tuple[Layout, Layout], state: Mapping[str, Any]) -> None:
@@ -113,7 +144,9 @@ class Run:
         self, plan: Plan, stack: ExitStack, team: Team, state: Mapping[str, Any] | None = None
     ) -> None:
         self.started = time.perf_counter()
-        self.stack, self.team = stack, team
+        self.stack, self.team, self.resumed = stack, team, state is not None
+        self.seconds, self.interrupted = 0.0, False
+        self.deadline = self.started + 60 * (plan.limits.minutes or np.inf)
         torch.set_num_threads(1)
         if plan.tensorboard:
             require("tensorboard", "tensorboard")
@@ -122,46 +155,54 @@ class Run:
         if team.size > 1:
             check_shareable(plan)
         chosen, options = plan.split_overrides(kind.Settings, reward_class(plan.reward).Settings)
-        num_envs = configure(kind.Settings, chosen).num_envs
-        scoreboard = Scoreboard(num_envs, plan.success, task.spec().reward_threshold)
-        backend = task.backend(plan.backend)
+        configure(kind.Settings, chosen)
+        rule, backend = plan.success_rule(), task.backend(plan.backend)
+
+        def settings_for(*layouts: Layout) -> Any:
+            defaults = kind.defaults(*layouts, curious=plan.reward != "none")
+            return configure(kind.Settings, {**defaults, **chosen})
 
         # A simulator cannot be restored, so each resume plays fresh episodes.
         env_seed = derived_seed(plan.seed, 0, state["steps"] if state else 0, team.rank)
-        envs = stack.enter_context(
-            closing(task.make_vector(num_envs, env_seed, backend, plan.threads))
+        making = lambda *layouts: settings_for(*layouts).num_envs, env_seed, backend, plan.threads
+        self.watchdog = stack.enter_context(Watchdog(self.deadline, lambda: self.interrupted))
+        envs = self.watchdog.open(partial(task.make_vector, *making))
+        layouts, num_envs = task.layouts(envs), envs.num_envs
+        settings, unit = settings_for(*layouts), RewardUnit()
+        self.agent = kind(
+            Setup(*layouts, settings, np.random.default_rng([plan.seed, 1]), device, unit)
         )
-        layouts = task.layouts(envs)
-        defaults = kind.defaults(*layouts, curious=plan.reward != "none")
-        settings = configure(kind.Settings, {**defaults, **chosen})
-        rng = np.random.default_rng([plan.seed, 1])
-        self.agent = kind(Setup(*layouts, settings, rng, device))
-        self.arena = Arena(envs, layouts, scoreboard, env_seed)
+        self.board = Scoreboard(rule, time_limit(task))
+        self.arena = arena = Arena(envs, layouts, EpisodeTracker(rule, num_envs), unit, env_seed)
+        self.validator = Validator(self.agent, arena, self.board, team, plan.limits.goal, plan.seed)
+        self.parts = {"agent": self.agent, "scoreboard": self.board, "rule": rule, "unit": unit}
+        self.parts["validator"] = self.validator
         self.plan = replace(plan, backend=backend, overrides={**plan.overrides, **asdict(settings)})
-        self.seconds, self.interrupted = 0.0, False
         if state is None:
             self.agent.begin()
             seed = derived_seed(plan.seed, 2)
-            self.arena.curiosity = Curiosity(
+            arena.curiosity = engine = Curiosity(
                 *layouts, num_envs, reward=plan.reward, seed=seed, device=device, **options
             )
+            if engine.weight is not None:  # it is in the task's unit, and so tells that unit
+                unit.size = abs(weight_at(engine.weight, 0)) / SHARE
         else:
             check_same_spaces(layouts, state)
-            self.arena.curiosity = Curiosity.from_state(
+            arena.curiosity = Curiosity.from_state(
                 state["curiosity"], num_envs, device, plan.reward
             )
-            for name, part in ("agent", self.agent), ("scoreboard", scoreboard):
+            for name, part in self.parts.items():
                 with within(name):
                     restored(part, state[name])
-            self.arena.steps, self.seconds = state["steps"], state["seconds"]
+            arena.steps, self.seconds = state["steps"], state["seconds"]
 
         # Where each process's history has got to, also for those that a larger team once had.
-        others = (state or {}).get("other_marks", [])
+        others = state["other_marks"] if state else []
         expect(others, [Either(None, (int, COUNT))], "other_marks")
-        self.marks = [self.arena.curiosity.history_mark, *others]
+        self.marks = [arena.curiosity.history_mark, *others]
         self.marks += [None] * (team.size - len(self.marks))
-        self.sharing = Sharing(team, self.agent, self.arena) if team.size > 1 else None
-        self.board = self.sharing.board if self.sharing else scoreboard
+        self.sharing = Sharing(team, self.agent, arena) if team.size > 1 else None
+        self._check_rule()
         if plan.threads > 1:
             self._share_threads(plan.threads)
 
@@ -173,85 +214,146 @@ class Run:
         if self.arena.observations.shape.images and self.agent.setup.device.type == "cpu":
             torch.set_num_threads(threads)
 
-    @property
-    def solved(self) -> bool:
-        wanted = self.plan.limits.until_success
-        return wanted is not None and self.board.reached(wanted)
-
     def drive(self, folder: RunFolder, watch: Watcher | None) -> dict[str, Any]:
         """Train until a limit is reached or a signal comes, and leave a checkpoint."""
-        plan, arena, leads = self.plan, self.arena, self.team.leads
-        self.max_steps = plan.limits.max_steps
-        self.deadline = self.started + 60 * (plan.limits.minutes or np.inf)
-        self.disk = disk = DiskWatch(folder, self.max_steps)
-        arena.should_stop = self._should_stop
+        plan, validator = self.plan, self.validator
+        self.folder, self.max_steps = folder, plan.limits.max_steps
+        self.disk = DiskWatch(folder, self.max_steps)
+        self.arena.should_stop = self._should_stop
         with stopping_on_signals(self):
             self.team.from_leader(lambda: folder.write_settings(asdict(plan)))
             engine = self._equip(folder)
-            watchers = [watch] if watch else []
-            watchers += [self._tensorboard(folder)] if plan.tensorboard and leads else []
-            latest = {**self._progress(), **engine.diagnostics}
-            origin = time.perf_counter() - self.seconds
-            save_at = 0.0
-            over, _ = self._decide(save_at)
-            while not over:
-                figures = self.agent.advance(arena)
-                arena.curiosity.learn()  # this waits for the background
-                if engine.history is not None:
-                    figures["history_bytes"] = engine.history.bytes
-                over, due = self._decide(save_at)
-                now = time.perf_counter()
-                self.seconds = now - origin
-                row = {**self._progress(), **figures, **engine.diagnostics}
-                latest |= row  # a rollout that is cut short lacks some figures
-                if leads:
-                    folder.log(row)
-                    for watcher in watchers:
-                        watcher(plan, row)
-                if due and not over:
-                    self._save(folder)
-                    save_at = now + max(CHECKPOINT_SECONDS, 100 * (time.perf_counter() - now))
-                if engine.history is not None and not over:
-                    disk.check(arena.steps, engine.history.bytes)
-            self._save(folder)
+            self.watchers = [watch] if watch else []
+            self.watchers += (
+                [self._tensorboard(folder)] if plan.tensorboard and self.team.leads else []
+            )
+            self.latest = {**self._progress(), **engine.diagnostics}
+            self._save()
+            self.origin = time.perf_counter() - self.seconds
+            self.watchdog.last_words = self._rescue
+            try:
+                self._loop()
+            except AgogError as error:
+                raise type(error)(self._rescue(error)) from error
+            finally:
+                self.watchdog.last_words = str
+        if plan.success is not None and self.board.episodes and not self.interrupted:
+            self.board.rule.check()
+        result = self._progress()
         return {
             "env": plan.task.env,
             "reward": plan.reward,
             "seed": plan.seed,
             "backend": plan.backend,
-            **self._progress(),
+            **result,
             "seconds": time.perf_counter() - self.started,
             "training_seconds": self.seconds,
-            "success_rule": self.board.rule,
-            "solved": self.solved,
+            "eval_steps": validator.steps,
+            "eval_seconds": validator.seconds,
+            "policy_steps": validator.policy_steps,
+            "success_rule": self.board.rule.name,
+            "solved": validator.solved,
+            "missed": plan.limits.goal is not None and not validator.solved,
             "interrupted": self.interrupted,
-            "disk_full": disk.full,
+            "disk_full": self.disk.full,
             "history_bytes": engine.history and engine.history.bytes,
             "discoveries": len(engine.discoveries.found),
             "run": str(folder.path),
-            "diagnosis": diagnose(latest),
+            "diagnosis": diagnose(self.latest | result),
         }
+
+    def _loop(self) -> None:
+        arena, validator = self.arena, self.validator
+        engine, save_at = arena.curiosity, 0.0
+        if self.resumed and self.board.episodes:
+            validator.review(self._must_hurry)
+        over, _ = self._decide(save_at)
+        over |= validator.solved
+        while not over:
+            known, spent = engine.diagnostics, validator.steps
+            row = self.agent.advance(arena)
+            arena.curiosity.learn()  # this waits for the background
+            row |= arena.figures() | ({} if engine.diagnostics is known else engine.diagnostics)
+            if engine.history is not None:
+                row["history_bytes"] = engine.history.bytes
+            over, due = self._decide(save_at)
+            if validator.due(last_chance=over):
+                validator.validate(self._must_hurry, last_chance=over)
+                over |= validator.solved
+            if validator.steps > spent:
+                row |= figures(validator.current, "eval_") | {"eval_steps": validator.steps}
+            now = time.perf_counter()
+            self.seconds = now - self.origin
+            self._log(self._progress() | row)
+            if due and not over:
+                self._save()
+                save_at = now + max(CHECKPOINT_SECONDS, 100 * (time.perf_counter() - now))
+            if engine.history is not None and not over:
+                self.disk.check(arena.steps, engine.history.bytes)
+        self._save()
+
+    def _rescue(self, error: AgogError) -> str:
+        """Save what can be saved after a fault, and return what to tell the user."""
+        arena, folder = self.arena, self.folder
+        if isinstance(error, Diverged):
+            return (
+                f"the learner diverged at {arena.steps:,} steps: {error}. Try a lower learning "
+                f"rate. {folder.path} keeps the last finite checkpoint"
+            )
+        if isinstance(error, NoRule) and self.young:
+            return str(error)
+        if len(arena.recorder):
+            arena.collect()
+        self.seconds = time.perf_counter() - self.origin
+        if self.team.leads:  # the other processes may be gone, and are not asked
+            self.marks[0] = self._mark()
+            self._write()
+        return (
+            f"{error}\nThe run is saved at {arena.steps:,} steps. "
+            f"Go on with: agog train --resume {quote(str(folder.path))}"
+        )
+
+    @property
+    def young(self) -> bool:
+        """Whether to start again costs less than to resume."""
+        return not self.resumed and time.perf_counter() - self.started < YOUNG_SECONDS
 
     def _should_stop(self) -> bool:
         steps = self.sharing.likely_steps if self.sharing else self.arena.steps
         late = time.perf_counter() > self.deadline
-        return self.interrupted or self.disk.full or steps >= self.max_steps or late or self.solved
+        refused = self.plan.limits.until_success is not None and self._lacks_rule
+        return self.interrupted or self.disk.full or steps >= self.max_steps or late or refused
+
+    def _must_hurry(self) -> bool:
+        """A last evaluation may run a little past the time limit."""
+        return self.interrupted or time.perf_counter() > self.deadline + LAST_EVALUATION_SECONDS
+
+    @property
+    def _lacks_rule(self) -> bool:
+        return self.board.rule.chosen is None and self.board.rule.name is None
+
+    def _check_rule(self) -> None:
+        if self.plan.limits.until_success is not None and self._lacks_rule:
+            self.board.rule.check()
 
     def _decide(self, save_at: float) -> tuple[bool, bool]:
         """Whether the run is over, and whether a checkpoint is due. A team decides as one."""
         now = time.perf_counter()
-        if self.sharing is None:
-            return self._should_stop(), now >= save_at
-        raised = self.sharing.meet(
-            interrupted=self.interrupted,
-            full=self.disk.full,
-            late=now > self.deadline,
-            due=self.team.leads and now >= save_at,
-        )
+        flags = {
+            "interrupted": self.interrupted,
+            "full": self.disk.full,
+            "late": now > self.deadline,
+        }
+        flags["due"] = self.team.leads and now >= save_at
+        news = self.board.news(self.arena.tracker) | flags
+        messages = self.sharing.meet(news) if self.sharing else [news]
+        self.board.count(messages)
+        self._check_rule()
+        raised = {name: any(message[name] for message in messages) for name in flags}
         self.interrupted |= raised["interrupted"]
         self.disk.full = raised["full"]
         due = raised.pop("due")
-        return any(raised.values()) or self.arena.steps >= self.max_steps or self.solved, due
+        return any(raised.values()) or self.arena.steps >= self.max_steps, due
 
     def _equip(self, folder: RunFolder) -> Curiosity:
         """Give the engine its history, and see that its thread ends before that is closed."""
@@ -284,22 +386,39 @@ class Run:
     def _progress(self) -> dict[str, Any]:
         board = self.board
         counts = {"steps": self.arena.steps, "seconds": self.seconds, "episodes": board.episodes}
-        return counts | board.recent()
+        training, fresh = board.settled.score(), self.validator.current
+        return counts | figures(fresh if self.validator.solved else training or fresh)
 
-    def _save(self, folder: RunFolder) -> None:
-        engine = self.arena.curiosity
-        own = {"mark": engine.history.mark() if engine.history else engine.history_mark}
-        self.marks[: self.team.size] = [message["mark"] for message in self.team.gather(own)]
+    def _log(self, row: dict[str, Any]) -> None:
+        self.latest |= row  # a rollout that is cut short lacks some figures
         if self.team.leads:
-            folder.save(self._state())
-            folder.write_discoveries(engine.discoveries.found)
+            self.folder.log(row)
+            for watcher in self.watchers:
+                watcher(self.plan, row)
 
-    def _state(self) -> dict[str, Any]:
-        return {
-            "steps": self.arena.steps,
-            "seconds": self.seconds,
-            "scoreboard": self.board.state(),
-            "other_marks": self.marks[1:],
-            "agent": self.agent.state(),
-            "curiosity": self.arena.curiosity.state(),
-        }
+    def _mark(self) -> Any:
+        engine = self.arena.curiosity
+        return engine.history.mark() if engine.history else engine.history_mark
+
+    def _save(self) -> None:
+        messages = self.team.gather({"mark": self._mark()})
+        self.marks[: self.team.size] = [message["mark"] for message in messages]
+        if self.team.leads:
+            self._write()
+
+    def _write(self) -> None:
+        engine = self.arena.curiosity
+        state = {name: part.state() for name, part in self.parts.items()}
+        state |= {"steps": self.arena.steps, "seconds": self.seconds, "other_marks": self.marks[1:]}
+        state["curiosity"] = engine.state()
+        for learner, learned in ("agent", state["agent"]), ("reward", state["curiosity"]["reward"]):
+            if _holds_nan(learned):
+                raise Diverged(f"the {learner}'s weights are no longer finite")
+        self.folder.save(state)
+        self.folder.write_discoveries(engine.discoveries.found)
+
+
+def _holds_nan(state: Any) -> bool:
+    if isinstance(state, dict | list):
+        return any(map(_holds_nan, state.values() if isinstance(state, dict) else state))
+    return isinstance(state, np.ndarray) and state.dtype.kind == "f" and bool(np.isnan(state).any())

@@ -90,4 +90,4 @@ class Trials:
         if finished:
             self.strategy.tell(self.fitness[:-1])
             self.started, self.fitness = 0, np.zeros(self.size + 1)
-        return {"bonus": float(bonus.mean()), "generations": self.strategy.generations}
+        return {"generations": self.strategy.generations}

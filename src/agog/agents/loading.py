@@ -10,22 +10,27 @@ import numpy as np
 from agog.agents import AGENTS
 from agog.agents.base import Agent, Policy, Setup
 from agog.agents.plan import Plan
-from agog.checkpoint import reading, restored, within
+from agog.agents.validation import BEST
+from agog.checkpoint import Either, expect, reading, restored, within
 from agog.errors import choose
 from agog.nets import checked_device
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
 from agog.spaces import Layout
+from agog.units import RewardUnit
 
 
 class Loaded(NamedTuple):
     plan: Plan
     state: Mapping[str, Any]  # the whole checkpoint
     agent: Agent
+    steps: int  # for which that agent was trained
 
 
-def load_policy(run: str | os.PathLike, *, seed: int = 0, greedy: bool = False) -> Policy:
-    """Return a run's trained agent, for one env. Nothing that the run names is imported.
+def load_policy(
+    run: str | os.PathLike, *, seed: int = 0, greedy: bool = False, last: bool = False
+) -> Policy:
+    """Return a run's best policy, for one env. Nothing that the run names is imported.
 
     Call `policy(obs)` for each action, and `policy.reset()` before each new episode.
 
@@ -33,19 +38,22 @@ def load_policy(run: str | os.PathLike, *, seed: int = 0, greedy: bool = False) 
         run: The run's folder.
         seed: Seeds the policy's own random generator.
         greedy: Take the likeliest action, instead of drawing one.
+        last: Give the policy that training ended with, even if an earlier one was better.
     """
-    return load_run(run).agent.policy(1, np.random.default_rng(seed), greedy)
+    return load_run(run, last).agent.policy(1, np.random.default_rng(seed), greedy)
 
 
-def load_run(run: str | os.PathLike) -> Loaded:
-    """Read a run's plan and last checkpoint, and rebuild its agent on the CPU."""
+def load_run(run: str | os.PathLike, last: bool = False) -> Loaded:
+    """Read a run's plan and checkpoint, and rebuild its best or its `last` agent on the CPU."""
     folder = RunFolder(run)
     plan, state = Plan.from_json(folder.read_settings()), folder.load()
     with reading(folder.checkpoint_path):
-        return Loaded(plan, state, _rebuilt(plan, state))
+        expect(best := state["validator"]["best"], Either(None, BEST), "validator", "best")
+        chosen = best if best and best["serves"] and best["agent"] and not last else state
+        return Loaded(plan, state, _rebuilt(plan, state, chosen["agent"]), chosen["steps"])
 
 
-def _rebuilt(plan: Plan, state: Mapping[str, Any]) -> Agent:
+def _rebuilt(plan: Plan, state: Mapping[str, Any], learned: Mapping[str, Any]) -> Agent:
     kind = resolve("agent", choose("agent", plan.agent, AGENTS), AGENTS)
     names = {entry.name for entry in fields(kind.Settings)} & plan.overrides.keys()
     agent = kind(
@@ -55,7 +63,8 @@ def _rebuilt(plan: Plan, state: Mapping[str, Any]) -> Agent:
             configure(kind.Settings, {name: plan.overrides[name] for name in names}),
             np.random.default_rng(0),
             checked_device("cpu"),
+            restored(RewardUnit(), state["unit"]),
         )
     )
     with within("agent"):
-        return restored(agent, state["agent"])
+        return restored(agent, learned)

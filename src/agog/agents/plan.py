@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from agog.agents.goal import Goal
+from agog.envs.success import SuccessRule
 from agog.envs.task import Task
 from agog.errors import AgogError, unknown
 from agog.settings import checked
@@ -21,21 +23,31 @@ class Limits:
     steps: int | None = None
     minutes: float | None = None
     until_success: float | None = None
+    until_return: float | None = None
 
     def __post_init__(self) -> None:
         for name, kind, low, high in (
             ("steps", int, 1, math.inf),
             ("minutes", float, 1e-6, math.inf),
             ("until_success", float, 0, 1),
+            ("until_return", float, -math.inf, math.inf),
         ):
             if getattr(self, name) is not None:
                 checked(name, getattr(self, name), kind, low, high)
+        if None not in (self.until_success, self.until_return):
+            raise AgogError("give one goal: --until-success or --until-return")
+
+    @property
+    def goal(self) -> Goal | None:
+        if self.until_success is None and self.until_return is None:
+            return None
+        return Goal(self.until_success, self.until_return)
 
     @property
     def max_steps(self) -> float:
         if self.steps is not None or self.minutes is not None:
             return self.steps or math.inf
-        return DEFAULT_STEPS if self.until_success is None else STEPS_TO_SUCCEED
+        return DEFAULT_STEPS if self.goal is None else STEPS_TO_SUCCEED
 
 
 @dataclass(frozen=True)
@@ -43,7 +55,7 @@ class Plan:
     """A task, a learner and their settings.
 
     Attributes:
-        success: "terminated" or a return to reach, in place of the default rule.
+        success: "info:KEY", "terminated" or a return to reach, in place of the default rule.
         overrides: Settings by name: the agent's, the engine's, or `reward.` and the reward's.
     """
 
@@ -70,6 +82,9 @@ class Plan:
             return cls(**{**data, "task": Task(**data["task"]), "limits": Limits(**data["limits"])})
         except (KeyError, TypeError) as error:
             raise AgogError(f"the run's settings are damaged ({error})") from error
+
+    def success_rule(self) -> SuccessRule:
+        return SuccessRule(self.success, self.task.spec().reward_threshold)
 
     def split_overrides(self, agent: type, reward: type) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the agent's overrides and the engine's, given the two classes of settings."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from agog.agents.actor_critic import ActorCritic
-from agog.agents.arena import Arena
+from agog.agents.arena import Arena, Diverged
 from agog.agents.balance import Balance
 from agog.agents.base import Agent, Policy, Setup
 from agog.agents.likelihood import Likelihood
@@ -138,6 +138,8 @@ class PPO(Agent):
 
     def advance(self, arena: Arena) -> dict[str, float]:
         self.grain.restore(arena.curiosity.grain.state())
+        if arena.restarted.all():  # perhaps by a reset, which the last decision did not foresee
+            self.upcoming = None
         decisions = [self.upcoming or self.actor.think(arena.obs, arena.reward, arena.restarted)]
         for _ in range(self.settings.rollout):
             arena.step(self.actor.carry_out(decisions[-1]))
@@ -146,10 +148,12 @@ class PPO(Agent):
                 break
         self.upcoming = decisions[-1]
         steps, bonus = arena.collect()
-        figures = {"bonus": float(bonus.mean()), "task_reward": float(steps.reward.mean())}
         if len(bonus) < self.settings.rollout or not steps.valid.any():
-            return figures
-        return figures | self._learn(decisions, steps, steps.reward + bonus)
+            return {}
+        figures = self._learn(decisions, steps, steps.reward + bonus)
+        if not self.optimiser.values.isfinite().all():
+            raise Diverged("the agent's weights are no longer finite")
+        return figures
 
     def _learn(
         self, decisions: list[Decision], steps: Transitions, rewards: np.ndarray

@@ -6,7 +6,6 @@ queues of samples and episodes' memories stay each process's own.
 """
 
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from agog.agents.base import Agent
 from agog.agents.plan import Plan
 from agog.agents.team import Message, Team
 from agog.checkpoint import Stateful
-from agog.envs.episodes import Episode
 from agog.errors import AgogError
 from agog.rewards import modern
 from agog.rewards.lifelong_counts import LifelongCounts
@@ -43,15 +41,13 @@ class Sharing:
     """Takes an agent and an arena that are the same in every process, but for their envs.
 
     Attributes:
-        board: The whole team's episodes, up to the last meeting.
-        steps: Likewise, its steps.
+        steps: The whole team's, up to the last meeting.
     """
 
     def __init__(self, team: Team, agent: Agent, arena: Arena) -> None:
         engine = arena.curiosity
         self.team, self.arena, self.grain = team, arena, engine.grain
-        self.board, self.steps = deepcopy(arena.scoreboard), arena.steps
-        arena.scoreboard.news = []
+        self.steps = arena.steps
         for rng in (agent.rng, engine.rng):
             rng.bit_generator.advance(team.rank << 100)  # type: ignore[attr-defined]
         found = _parts([agent, engine.reward, engine.scale, engine.grain])
@@ -73,16 +69,15 @@ class Sharing:
         """The team's steps, if the others have kept pace since the last meeting."""
         return self.steps + (self.arena.steps - self.steps) * self.team.size
 
-    def meet(self, **flags: bool) -> dict[str, bool]:
-        """Come into step after a rollout. Returns which flags any process has raised."""
-        arena, own = self.arena, self.arena.scoreboard
-        told = {"steps": arena.steps - self.steps, "ended": own.news, "rule": own.rule} | flags
-        reports, own.news = self._exchange(told), []
+    def meet(self, news: Message) -> list[Message]:
+        """Come into step after a rollout. Returns every process's `news`."""
+        arena = self.arena
+        reports = self._exchange(
+            {**news, "steps": arena.steps - self.steps, "unit": arena.unit.size}
+        )
         self.steps = arena.steps = self.steps + sum(report["steps"] for report in reports)
-        for report in reports:
-            self.board.count([Episode(*episode) for episode in report["ended"]])
-            self.board.rule = report["rule"] if report["ended"] else self.board.rule
-        return {name: any(report[name] for report in reports) for name in flags}
+        arena.unit.size = next((report["unit"] for report in reports if report["unit"]), 0.0)
+        return reports
 
     def _exchange(self, news: Message) -> list[Message]:
         self.team.average(self.weights)

@@ -71,8 +71,7 @@ class TableAgent(Agent):
 
     def advance(self, arena: Arena) -> dict[str, float]:
         start = arena.steps
-        bonuses: list[float] = []
-        while not bonuses or not (arena.stopping or arena.steps >= start + STEPS_PER_ADVANCE):
+        while True:
             for _ in range(self.settings.rollout):
                 self.step(arena)
                 if arena.stopping:
@@ -80,8 +79,8 @@ class TableAgent(Agent):
             recorded, bonus = arena.collect()
             steps = Steps.check(recorded, arena.observations, arena.actions)
             self.learn(steps[steps.valid], bonus[steps.valid].astype(float))
-            bonuses.append(bonus.mean())
-        return {"bonus": float(np.mean(bonuses))}
+            if arena.stopping or arena.steps >= start + STEPS_PER_ADVANCE:
+                return {}
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Policy:
         return TablePolicy(self, num_envs, rng)

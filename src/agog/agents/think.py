@@ -125,7 +125,10 @@ class Think(ppo.PPO):
         """Take over the model and the experience of an earlier task, if one is named."""
         if not (run := self.settings.continues):
             return
-        earlier, spaces = load_run(run).agent, (self.setup.observations, self.setup.actions)
+        earlier, spaces = (
+            load_run(run, last=True).agent,
+            (self.setup.observations, self.setup.actions),
+        )
         same = (earlier.setup.observations, earlier.setup.actions) == spaces
         if not (isinstance(earlier, Think) and same):
             raise AgogError(f"{run} is not a run of 'think' on the same spaces")

@@ -107,7 +107,8 @@ class ThroughModel(Agent):
             arena.step(self.pilot.decide(arena.obs, arena.reward, arena.restarted))
             if arena.stopping:
                 break
-        figures = {"bonus": float(tapped(arena, self._keep).collect()[1].mean())}
+        tapped(arena, self._keep).collect()
+        figures: dict[str, float] = {}
         if arena.stopping:
             return figures
         for _ in range(self.settings.model_updates):

@@ -113,6 +113,10 @@ class WorldModel(Agent):
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Linear:
         return Linear(self, num_envs, rng)
 
+    @property
+    def interruptible(self) -> bool:
+        return self.stage == EVOLVING and not self.trials.started
+
     def advance(self, arena: Arena) -> dict[str, float]:
         if self.stage == GATHERING:
             figures = self.explorer.advance(tapped(arena, self._keep))
@@ -180,4 +184,5 @@ class WorldModel(Agent):
             if arena.stopping:
                 break
         arena.collect()
-        return {"generations": self.strategy.generations, "dream_return": float(returns.mean())}
+        dreamt = float(returns.mean()) * (arena.unit.size or 1.0)
+        return {"generations": self.strategy.generations, "dream_return": dreamt}

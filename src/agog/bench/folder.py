@@ -12,14 +12,14 @@ from agog.bench.jobs import Job, Result
 from agog.checkpoint import COUNT, Either
 from agog.errors import AgogError
 
-VERSION = 1
+VERSION = 2
 FIGURES = ("minute_limit", "success", "return", "reference_success", "reference_return")
 RESULT = {
     **dict.fromkeys(("step_limit", "steps"), COUNT),
     **dict.fromkeys(FIGURES, Either(None, float)),
     "solved": bool,
     "seconds": float,
-    "curve": [(float, float, float)],
+    "curve": [(float, Either(None, float), float)],
 }
 
 

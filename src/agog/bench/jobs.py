@@ -15,7 +15,6 @@ from agog.agents.evaluation import evaluate
 from agog.agents.plan import Limits, Plan
 from agog.bench import rivals
 from agog.bench.suites import Contender, Trial
-from agog.envs.episodes import Scoreboard
 from agog.envs.task import Task
 from agog.rewards.building import reward_class
 from agog.runs import RunFolder
@@ -52,8 +51,11 @@ class Job:
     @property
     def key(self) -> str:
         """Names the run's files. A run that stops at success is the same under any limit."""
-        trial = self.trial if self.trial.until_success is None else replace(self.trial, steps=0)
-        text = json.dumps([asdict(trial), asdict(self.contender), self.seed], sort_keys=True)
+        trial = replace(self.trial, steps=0) if self.trial.has_goal else self.trial
+        asked = asdict(trial)
+        if trial.until_return is None:
+            del asked["until_return"]  # results of version 1 keep their names
+        text = json.dumps([asked, asdict(self.contender), self.seed], sort_keys=True)
         stem = re.sub(r"[^\w+.-]+", "-", f"{trial.name}--{self.contender.reward}--{self.seed}")
         return f"{stem[-150:]}--{sha256(text.encode()).hexdigest()[:10]}"
 
@@ -66,7 +68,7 @@ class Job:
         chosen = {name: settings.pop(name) for name in PLAN_FIELDS if name in settings}
         return Plan(
             Task(trial.env, noise=trial.noise),
-            Limits(trial.steps, self.minutes, trial.until_success),
+            trial.limits(self.minutes),
             self.contender.reward,
             seed=self.seed,
             success=trial.success,
@@ -77,7 +79,7 @@ class Job:
     def check(self) -> None:
         """Raise at a wrong name or setting, before hours are spent on the other runs."""
         plan = self.plan()
-        Scoreboard(1, plan.success, None)
+        plan.success_rule()
         with closing(plan.task.make()):
             plan.task.backend(plan.backend)
         if self.outside:
@@ -122,12 +124,13 @@ def _train(job: Job, scratch: Path) -> Result:
     cpu_seconds = time.process_time() - started
     if summary["interrupted"]:
         raise InterruptedError("a signal stopped the run")
-    judged = job.episodes and (summary["solved"] or job.trial.until_success is None)
+    judged = job.episodes and (summary["solved"] or not job.trial.has_goal)
     reference = evaluate(folder, job.episodes) if judged else {}
-    rows = [row for row in RunFolder(folder).read_metrics() if row["success"] is not None]
+    rows = [row for row in RunFolder(folder).read_metrics() if row["return"] is not None]
     return {
         **{key: summary[key] for key in ("backend", "solved", "steps", "success", "return")},
         "seconds": summary["training_seconds"],
+        **{key: summary[key] for key in ("eval_steps", "eval_seconds")},
         "cpu_seconds": cpu_seconds,
         "reference_success": reference.get("success"),
         "reference_return": reference.get("return"),

@@ -16,14 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from agog.bench.outside import sb3_settings
 from agog.bench.suites import Contender, Trial
-from agog.envs.episodes import Scoreboard
+from agog.envs.episodes import WINDOW, StartOrder, Window, figures
+from agog.envs.success import Episode, SuccessRule
 from agog.envs.task import Task
 from agog.errors import AgogError, require, unknown
-from agog.transitions import Transitions
 
 NAMES = ("sb3", "rlexplore", "rlexplore-repaired", "deir-authors")
 SCRIPTS = Path(__file__).parent / "outside"
@@ -124,46 +122,41 @@ def _watch(
     started, spec = time.time(), Task(trial.env).spec()
     os.set_blocking(process.stdout.fileno(), False)
     monitors = [_Monitor(path) for path in logs.rglob("*monitor.csv")]
-    board, curve, steps = Scoreboard(1, trial.success, spec.reward_threshold), [], 0
-    solved, elapsed = False, 0.0
+    window, order = Window(SuccessRule(trial.success, spec.reward_threshold)), StartOrder()
+    goal, played = trial.limits().goal, [0] * len(monitors)
+    curve: list[list[Any]] = []
+    steps, solved, elapsed = 0, False, 0.0
     while not solved and steps < trial.steps and elapsed < seconds:
         time.sleep(POLL_SECONDS)
         process.stdout.read()  # so that the pipe never fills
         if process.poll() is not None:
             return None
         elapsed = min(time.time() - started, seconds)
-        for end, env_steps, length, total in sorted(row for m in monitors for row in m.news()):
+        news = sorted((*row, env) for env, each in enumerate(monitors) for row in each.news())
+        for end, env_steps, length, total, env in news:
             if end - started > seconds:
                 break
             # The envs move in step, so one env's count gives the total.
-            steps = max(steps, env_steps * len(monitors))
-            board.add(_episode(total, length < (spec.max_episode_steps or math.inf)), {})
-            curve.append([steps, *board.recent().values()])
-            solved = trial.until_success is not None and board.reached(trial.until_success)
+            steps, played[env] = max(steps, env_steps * len(monitors)), env_steps
+            terminated = length < (spec.max_episode_steps or math.inf)
+            order.add(env_steps - length, env, Episode(total, length, 0.0, terminated))
+            window.extend(order.release(min(played)))
+            if (score := window.score()) is not None:
+                curve.append([steps, *figures(score).values()])
+                # A rival is taken at its training's word, where agog's policy must be confirmed.
+                solved = goal is not None and score.episodes == WINDOW and goal.lead(score) >= 0
             if solved or steps >= trial.steps:
                 elapsed = end - started
                 break
     return {
         "solved": solved,
         "steps": steps,
-        **board.recent(),
+        **figures(window.score()),
         "seconds": elapsed,
         "reference_success": None,
         "reference_return": None,
         "curve": curve,
     }
-
-
-def _episode(total: float, terminated: bool) -> Transitions:
-    """A whole episode as one step."""
-    return Transitions(
-        obs=None,
-        action=None,
-        next_obs=None,
-        reward=np.array([[total]]),
-        terminated=np.array([[terminated]]),
-        truncated=np.array([[not terminated]]),
-    )
 
 
 class _Monitor:

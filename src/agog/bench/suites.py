@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from agog.agents.plan import Limits
 from agog.errors import AgogError
 
 NOISES = ("static", "remote", "drift", "clock", "region", "sticky")
@@ -15,8 +16,9 @@ class Trial:
     """A task, and when a run on it ends.
 
     Attributes:
-        success: "terminated" or a return to reach, in place of the default rule.
+        success: "info:KEY", "terminated" or a return to reach, in place of the default rule.
         until_success: The rate that solves it. With None a run takes all its steps.
+        until_return: Or else the mean return that does.
     """
 
     env: str
@@ -24,6 +26,14 @@ class Trial:
     noise: str | None = None
     success: str | None = None
     until_success: float | None = 0.9
+    until_return: float | None = None
+
+    @property
+    def has_goal(self) -> bool:
+        return self.limits().goal is not None
+
+    def limits(self, minutes: float | None = None) -> Limits:
+        return Limits(self.steps, minutes, self.until_success, self.until_return)
 
     @property
     def name(self) -> str:

@@ -29,7 +29,7 @@ def summarise(finished: Sequence[tuple[Job, Result]]) -> list[dict[str, Any]]:
     """One row for each task and contender. None stands for "never", or for "not measured"."""
     rows = []
     for (task, reward), cell in _cells(finished).items():
-        results, solvable = [r for _, r in cell], cell[0][0].trial.until_success is not None
+        results, solvable = [r for _, r in cell], cell[0][0].trial.has_goal
         row: dict[str, Any] = {"task": task, "reward": reward, "runs": len(results)}
         row["solved"] = sum(result["solved"] for result in results) if solvable else None
         for key in (
@@ -57,7 +57,8 @@ def charts(finished: Sequence[tuple[Job, Result]]) -> list[Chart]:
     panels: dict[tuple[str, str], list[Series]] = {}
     for (task, reward), cell in _cells(finished).items():
         column, label = (2, "return") if cell[0][0].trial.until_success is None else (1, "success")
-        if curves := [np.array(result["curve"]) for _, result in cell if result["curve"]]:
+        known = [[row for row in result["curve"] if row[column] is not None] for _, result in cell]
+        if curves := [np.array(curve, float) for curve in known if curve]:
             steps = np.linspace(0, max(curve[-1, 0] for curve in curves), CHART_POINTS)
             seeds = np.array([np.interp(steps, curve[:, 0], curve[:, column]) for curve in curves])
             middle, low, high = np.quantile(seeds, [0.5, 0, 1], axis=0)

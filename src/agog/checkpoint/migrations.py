@@ -82,6 +82,15 @@ def _add_other_marks(run: dict[str, Any]) -> None:
     run.setdefault("other_marks", [])
 
 
+def _add_validation(run: dict[str, Any]) -> None:
+    """The last policy is the only one, and it learned in the task's own unit."""
+    board = run["scoreboard"]
+    run["scoreboard"] = {"episodes": board["episodes"], "longest": 0}
+    run["rule"] = {"flag": "", "sparse": None, "costs": False}
+    run["unit"] = {"size": float(run["curiosity"]["scale"]["size"] > 0)}
+    run["validator"] = {"steps": 0, "seconds": 0.0, "best": None}
+
+
 def _drop_machine(job: dict[str, Any]) -> None:
     """A search's addresses are worked out again."""
     for name in ("code", "budgets", "heap"):
@@ -100,6 +109,10 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
         2: (_add_changes,),
         3: (_forget_binned_changes, _add_reward_size),
     },
-    "run checkpoint": {1: (_add_other_marks, _engine(1)), 2: (_engine(2),), 3: (_engine(3),)},
+    "run checkpoint": {
+        1: (_add_other_marks, _engine(1)),
+        2: (_engine(2),),
+        3: (_engine(3), _add_validation),
+    },
     "solve": {1: (_drop_machine,)},
 }

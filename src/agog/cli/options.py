@@ -49,7 +49,10 @@ Resume = Annotated[Path | None, Option(help="Go on with the run in this folder."
 Minutes = Annotated[float | None, Option(help="Stop a run after this long.")]
 Workers = Annotated[int | None, Option(help="Local processes. [default: one a core]")]
 Success = Annotated[
-    str | None, Option(help="What counts as success: 'terminated', or a return to reach.")
+    str | None, Option(help="What counts as success: info:KEY, terminated, or a return to reach.")
+]
+UntilReturn = Annotated[
+    float | None, Option(help="Stop once fresh episodes confirm this mean return.")
 ]
 Overrides = Annotated[
     list[str] | None, Option("--set", help="Override a setting: name=value. Repeatable.")

@@ -1,96 +1,130 @@
-"""Keeps score of finished episodes."""
+"""Follows episodes, and lists them so that a rate of success is not biased."""
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from heapq import heappop, heappush
+from typing import Any
 
 import numpy as np
 
-from agog.checkpoint import Stateful
-from agog.errors import AgogError
-from agog.transitions import Transitions
+from agog.envs.sparsity import SparsityTest
+from agog.envs.success import Episode, Score, SuccessRule
 
-WINDOW = 100
-
-
-class Episode(NamedTuple):
-    env: int
-    total: float
-    success: bool
+WINDOW = 100  # episodes
 
 
-class Scoreboard(Stateful):
-    """Adds up returns, and judges each episode as it ends.
+class StartOrder:
+    """Holds each episode back until all that began no later have ended.
 
-    Args:
-        num_envs: The number of envs.
-        rule: "terminated", or a return to reach. By default an episode's last `info["is_success"]`
-            decides; without it, the return must reach `threshold`, or else be above zero.
-        threshold: The environment's registered reward threshold.
-
-    Attributes:
-        news: Set this to a list, to be told in it of every episode.
+    Short episodes end first, and they are often the wins. The order of starting owes nothing to
+    the outcome.
     """
 
-    saved = ("returns", "successes", "episodes", "rule")
+    def __init__(self) -> None:
+        self.waiting: list[tuple[int, int, Episode]] = []
 
-    def __init__(self, num_envs: int, rule: str | None, threshold: float | None) -> None:
-        self.reads_info = rule is None
-        self.on_termination = rule == "terminated"
-        self.threshold = threshold if rule in (None, "terminated") else _as_return(str(rule))
-        by_return = "return > 0" if self.threshold is None else f"return >= {self.threshold:g}"
-        self.rule = "terminated" if self.on_termination else by_return
-        self.running = np.zeros(num_envs)
-        self.returns: list[float] = []
-        self.successes: list[bool] = []
-        self.episodes = 0
-        self.news: list[Episode] | None = None
+    def add(self, start: int, env: int, episode: Episode) -> None:
+        heappush(self.waiting, (start, env, episode))
 
-    def saved_forms(self) -> dict[str, Any]:
-        return {"returns": [float], "successes": [bool]}
-
-    def add(self, row: Transitions, info: Mapping[str, Any]) -> list[Episode]:
-        """Count one recorded row of a next-step environment. Returns the episodes that it ended."""
-        self.running += row.reward[0]
-        ended = []
-        for env in np.flatnonzero(row.terminated[0] | row.truncated[0]):
-            total, self.running[env] = float(self.running[env]), 0
-            if self.reads_info and "is_success" in info and info["is_success"][env] is not None:
-                success, self.rule = info["is_success"][env], "is_success"
-            elif self.on_termination:
-                success = row.terminated[0, env]
-            else:
-                success = total > 0 if self.threshold is None else total >= self.threshold
-            ended.append(Episode(int(env), total, bool(success)))
-        if ended:
-            self.count(ended)
-        return ended
-
-    def count(self, ended: Sequence[Episode]) -> None:
-        """Take in episodes that are already judged."""
-        self.episodes += len(ended)
-        self.returns = (self.returns + [episode.total for episode in ended])[-WINDOW:]
-        self.successes = (self.successes + [episode.success for episode in ended])[-WINDOW:]
-        if self.news is not None:
-            self.news += ended
-
-    def reached(self, success: float) -> bool:
-        """Whether a full window of episodes has this rate of success."""
-        return len(self.successes) == WINDOW and sum(self.successes) / WINDOW >= success
-
-    def recent(self) -> dict[str, float | None]:
-        """Success and return over the last 100 episodes; None before the first."""
-        count = len(self.returns)
-        return {
-            "success": sum(self.successes) / count if count else None,
-            "return": sum(self.returns) / count if count else None,
-        }
+    def release(self, oldest_start: float) -> list[Episode]:
+        """Return those that began before the oldest episode that is still running."""
+        released = []
+        while self.waiting and self.waiting[0][0] < oldest_start:
+            released.append(heappop(self.waiting)[2])
+        return released
 
 
-def _as_return(rule: str) -> float:
-    try:
-        if math.isfinite(float(rule)):
-            return float(rule)
-    except ValueError:
-        pass
-    raise AgogError(f"success must be 'terminated' or a return to reach, not {rule!r}")
+class EpisodeTracker:
+    """Adds up the episodes of a vector environment. Its owner empties the two lists.
+
+    Attributes:
+        ended: Episodes in the order of ending, which is biased.
+        settled: The same in the order of starting, as far as there is no gap.
+        lengths: The steps of each env's running episode.
+        info_keys: What `info` held as the latest episode ended, while a flag is being looked for.
+    """
+
+    def __init__(self, rule: SuccessRule, num_envs: int) -> None:
+        self.rule, self.sparsity = rule, SparsityTest(rule, num_envs)
+        self.tally = np.zeros((2, num_envs))
+        self.totals, self.lengths = self.tally
+        self.starts, self.flagged = np.zeros(num_envs), np.zeros(num_envs, bool)
+        self.ended: list[Episode] = []
+        self.settled: list[Episode] = []
+        self.info_keys: list[str] = []
+        self.restart()
+
+    def restart(self) -> None:
+        """Every env was reset. Episodes that began after one that was cut off are not settled."""
+        self.order, self.rows = StartOrder(), 0
+        self.tally[:], self.starts[:], self.flagged[:] = 0, 0, False
+        self.sparsity.forget(slice(None))
+
+    def add(
+        self,
+        reward: np.ndarray,
+        terminated: np.ndarray,
+        truncated: np.ndarray,
+        valid: np.ndarray,
+        info: Mapping[str, Any],
+    ) -> None:
+        """Take in one step of every env. Fillers, which are not `valid`, pay nothing."""
+        rule, done = self.rule, terminated | truncated
+        self.rows += 1
+        self.totals += reward
+        self.lengths += valid
+        raised = rule.raised(info)
+        if rule.flag and rule.flags[rule.flag] == "last":
+            self.flagged[:] = False
+        if raised is not None:
+            self.flagged |= raised & valid
+        if testing := self.sparsity.needed:
+            self.sparsity.step(reward, valid & ~done)
+        if not np.count_nonzero(done):
+            return
+        if testing:
+            self.sparsity.end(done, reward, terminated, self.tally)
+        if rule.name is None and rule.flags:
+            self.info_keys = [key for key in info if isinstance(key, str)]
+        for env in np.flatnonzero(done).tolist():
+            self._close(env, float(reward[env]), bool(terminated[env]))
+            self.totals[env] = self.lengths[env] = self.flagged[env] = 0
+            self.starts[env] = self.rows
+        self.settled += self.order.release(self.starts.min())
+
+    def give_up(self, max_length: float) -> bool:
+        """Count as lost the episodes that are this long. Returns whether any env still plays."""
+        if self.lengths.max() >= max_length:
+            for env in np.flatnonzero(self.lengths >= max_length).tolist():
+                self._close(env, 0.0, False, cut=True)
+                self.starts[env] = np.inf
+            self.settled += self.order.release(self.starts.min())
+        return bool(self.starts.min() < np.inf)
+
+    def _close(self, env: int, last_reward: float, terminated: bool, cut: bool = False) -> None:
+        if self.starts[env] < np.inf:
+            total, length, flagged = self.totals[env], self.lengths[env], self.flagged[env]
+            episode = Episode(
+                float(total), int(length), last_reward, terminated, bool(flagged), cut
+            )
+            self.order.add(int(self.starts[env]), env, episode)
+            self.ended.append(episode)
+
+
+class Window:
+    """The latest episodes."""
+
+    def __init__(self, rule: SuccessRule) -> None:
+        self.rule = rule
+        self.episodes: list[Episode] = []
+
+    def extend(self, episodes: Iterable[Episode]) -> None:
+        self.episodes = [*self.episodes, *episodes][-WINDOW:]
+
+    def score(self) -> Score | None:
+        return self.rule.score(self.episodes) if self.episodes else None
+
+
+def figures(score: Score | None, prefix: str = "") -> dict[str, Any]:
+    """A score as it is logged and printed."""
+    success, total = (score.success, score.mean_return) if score else (None, None)
+    return {f"{prefix}success": success, f"{prefix}return": total}

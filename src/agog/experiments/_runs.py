@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from agog.agents import driver
-from agog.agents.arena import Arena
 from agog.agents.base import Agent
-from agog.agents.evaluation import play
+from agog.agents.evaluation import MAX_EPISODE_STEPS
 from agog.agents.loading import load_run
 from agog.agents.plan import Limits, Plan
-from agog.envs.episodes import Scoreboard
+from agog.agents.playing import Player
+from agog.envs.success import SuccessRule
 from agog.envs.task import Task
 from agog.plots import Series
 
@@ -49,7 +49,7 @@ def training(
         summary = driver.train(plan, folder, lambda _, row: rows.append(row))
         if summary["interrupted"]:
             raise KeyboardInterrupt
-        yield Trained(folder, load_run(folder).agent, summary, rows)
+        yield Trained(folder, load_run(folder, last=True).agent, summary, rows)
 
 
 def trained(*args: Any, **settings: Any) -> Trained:
@@ -64,5 +64,5 @@ def returns(agent: Agent, task: Task, episodes: int, seed: int, blind: bool = Fa
         driver.derived_seed(seed, 3),
     )
     with closing(task.make_vector(episodes, env_seed)) as envs:
-        arena = Arena(envs, task.layouts(envs), Scoreboard(episodes, None, None), env_seed)
-        return np.array([episode.total for episode in play(policy, arena, episodes, blind)])
+        player = Player(policy, envs, SuccessRule(), MAX_EPISODE_STEPS, env_seed, blind)
+        return np.array([episode.total for episode in player.first(episodes)])

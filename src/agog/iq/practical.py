@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from agog.envs.episodes import Scoreboard
+from agog.envs.episodes import EpisodeTracker
+from agog.envs.serial import Infos
+from agog.envs.success import SuccessRule
 from agog.envs.task import Task
 from agog.errors import AgogError
 from agog.iq.scores import Scores, by_name
@@ -19,7 +21,6 @@ from agog.iq.watch import watched
 from agog.runs import RunFolder
 from agog.settings import checked, resolve
 from agog.spaces import Layout
-from agog.transitions import Transitions
 
 WEIGHTINGS = ("declared", "compressed", "entropy")
 MAX_STEPS = 100_000  # in an episode
@@ -74,7 +75,7 @@ def domain_test(
         repeats: Episodes from each seed.
         weights: Where a task's complexity comes from: "declared", "compressed" or "entropy".
         complexities: The declared complexity of each task, by default 0.
-        success: "terminated", or a return to reach. By default, each task's own rule.
+        success: "info:KEY", "terminated", or a return to reach. By default, each task's own rule.
         seed: Seeds the situations, the runs' policies and the random agent.
         timeout: The seconds that a policy named `module:Name` may take for one step.
     """
@@ -88,7 +89,7 @@ def domain_test(
         raise AgogError("name the environments to play, with --env")
     trials = [Trial(task, success or rule, seeds.tolist(), repeats) for task, rule in tasks]
     for trial in trials:
-        Scoreboard(1, trial.success, None)
+        SuccessRule(trial.success)
         trial.task.make().close()
     shares = task_weights([trial.task for trial in trials], weights, complexities, seed)
 
@@ -156,7 +157,7 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
             continue
         from agog.agents.loading import load_run
 
-        plan, _, trained = load_run(agent)
+        plan, _, trained, _ = load_run(agent)
         policies[name] = trained.policy(1, np.random.default_rng(seed))
         if (plan.task, plan.success) not in tasks:
             tasks.append((plan.task, plan.success))
@@ -165,23 +166,27 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
 
 def _play(policy: Any, trial: Trial, pulse: Any) -> list[list[Episode]]:
     policy = policy() if isinstance(policy, type) else policy
-    board = Scoreboard(1, trial.success, trial.task.spec().reward_threshold)
+    rule = SuccessRule(trial.success, trial.task.spec().reward_threshold)
+    tracker = EpisodeTracker(rule, 1)
     with closing(trial.task.make()) as env:
         env.action_space.seed(trial.seeds[0])
-        layout, episodes = Layout.of_actions(env.action_space), []
+        layout, plays = Layout.of_actions(env.action_space), []
         for pulse[1], seed in enumerate(np.repeat(trial.seeds, trial.repeats).tolist()):
-            episodes.append(_episode(policy, env, layout, seed, board, pulse))
+            plays.append(_actions(policy, env, layout, seed, tracker, pulse))
+    rule.check()
+    wins: Any = rule.wins(tracker.settled)
+    episodes = [Episode(*each) for each in zip(plays, wins.tolist(), strict=True)]
     return [episodes[at : at + trial.repeats] for at in range(0, len(episodes), trial.repeats)]
 
 
-def _episode(
-    policy: Any, env: gym.Env, layout: Layout, seed: int, board: Scoreboard, pulse: Any
-) -> Episode:
+def _actions(
+    policy: Any, env: gym.Env, layout: Layout, seed: int, tracker: EpisodeTracker, pulse: Any
+) -> list[tuple[int, ...]]:
     low, high = layout.bounds
     widths = np.where(np.isfinite(high - low) & (high > low), high - low, 2.0) / ACTION_BINS
     sees_reward = getattr(policy, "needs_reward", False)
     getattr(policy, "reset", bool)()
-    obs, reward, total, actions = env.reset(seed=seed)[0], 0.0, 0.0, []
+    obs, reward, actions = env.reset(seed=seed)[0], 0.0, []
     for pulse[2] in range(1, MAX_STEPS + 1):
         if policy is None:
             action = env.action_space.sample()
@@ -193,14 +198,10 @@ def _episode(
         actions.append((*parts.categories.tolist(), *(parts.reals // widths).tolist()))
         obs, paid, terminated, truncated, info = env.step(action)
         reward = float(paid)
-        total += reward
-        if terminated or truncated:
-            ends = {"terminated": np.array([[terminated]]), "truncated": np.array([[truncated]])}
-            row = Transitions(
-                obs=None, action=None, next_obs=None, reward=np.array([[total]]), **ends
-            )
-            said = {"is_success": [info.get("is_success")]}
-            return Episode(actions, board.add(row, said)[0].success)
+        ends = np.array([[terminated], [truncated]], bool)
+        tracker.add(np.array([reward]), ends[0], ends[1], np.ones(1, bool), Infos([info]))
+        if ends.any():
+            return actions
     raise AgogError(f"the episode did not end within {MAX_STEPS:,} steps: register a time limit")
 
 

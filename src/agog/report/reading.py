@@ -55,7 +55,9 @@ class Run:
             with self.attempt("The discoveries are unknown"):
                 self.discoveries = self.folder.read_discoveries()
         self.rows = [{key: value for key, value in row.items() if _finite(value)} for row in rows]
-        self.last = {key: value for row in self.rows[-2:] for key, value in row.items()}
+        # A row holds only what its rollout measured, and None where a figure no longer stands.
+        merged = {key: value for row in rows for key, value in row.items()}
+        self.last = {key: value for key, value in merged.items() if _finite(value)}
         if not self.rows:
             self.missing.append("No figures have been logged, so there are no curves")
         self.diagnosis: dict[str, str] = {}
@@ -88,7 +90,7 @@ class Run:
     def curve(self, x: str, y: str) -> tuple[np.ndarray, np.ndarray]:
         """The rows that have both figures, as two arrays."""
         rows = [row for row in self.rows if x in row and y in row]
-        if y in ("success", "return"):  # the first episodes to end are the lucky ones
+        if y in ("success", "return"):  # the first few episodes say little
             rows = [row for row in rows if row.get("episodes", np.inf) >= MIN_EPISODES] or rows
         pairs = np.array([(row[x], row[y]) for row in rows], float)
         return pairs.reshape(-1, 2)[:, 0], pairs.reshape(-1, 2)[:, 1]

@@ -32,7 +32,9 @@ def check_path(path: Path) -> None:
         require("imageio_ffmpeg", "video")
 
 
-def film(run: str | os.PathLike, path: Path, episodes: int, seed: int, greedy: bool) -> None:
+def film(
+    run: str | os.PathLike, path: Path, episodes: int, seed: int, greedy: bool, last: bool = False
+) -> None:
     """Write a few fresh episodes as the environment draws them, or else as the agent sees them."""
     check_path(path)
     task = Plan.from_json(RunFolder(run).read_settings()).task
@@ -40,7 +42,7 @@ def film(run: str | os.PathLike, path: Path, episodes: int, seed: int, greedy: b
         renders = "rgb_array" in env.metadata.get("render_modes", ())
     with closing(task.make(render_mode="rgb_array") if renders else task.make()) as env:
         rate = env.metadata.get("render_fps") or 10
-        policy = load_policy(run, seed=seed, greedy=greedy)
+        policy = load_policy(run, seed=seed, greedy=greedy, last=last)
         frames = _frames(env, policy, min(episodes, EPISODES), derived_seed(seed, 4))
         first = next(frames)
         rest = islice(frames, MAX_FRAMES - 1)

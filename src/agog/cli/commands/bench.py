@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.options import Minutes, Overrides, Success, Workers, assigned, counted
+from agog.cli.options import Minutes, Overrides, Success, UntilReturn, Workers, assigned, counted
 from agog.cli.output import MISSED, AsJson, print_json, quiet_stdout, readable, show_plot, table
 from agog.errors import AgogError, unknown
 from agog.settings import checked
@@ -42,6 +42,7 @@ def command(
     until_success: Annotated[
         float | None, Option(help="The rate of success that solves a task; 0 takes all the steps.")
     ] = None,
+    until_return: UntilReturn = None,
     success: Success = None,
     overrides: Overrides = None,
     episodes: Annotated[int, Option(help="Episodes on the reference after a solved run.")] = 100,
@@ -56,7 +57,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Run tasks × rewards × seeds and show the medians. Run it again to go on after a stop."""
-    sweeping = any(
+    sweeping = until_return is not None or any(
         (seeds, steps, minutes, until_success, success, overrides, workers, ray, summary)
     )
     if suite == "interfaces":
@@ -90,8 +91,8 @@ def command(
             from agog.bench.workers import cores
 
             rules: dict[str, Any] = {} if success is None else {"success": success}
-            if until_success is not None:
-                rules["until_success"] = until_success or None
+            if until_success is not None or until_return is not None:
+                rules |= {"until_success": until_success or None, "until_return": until_return}
             if device is not None:
                 overrides = [f"device={device}", *(overrides or ())]
             sweep = Sweep(
@@ -228,7 +229,8 @@ def _medians(rows: list[dict[str, Any]]) -> list[list[str]]:
     for row in rows:
         solved = f"{readable(row['solved'])}/{row['runs']}"
         steps, seconds, total = (cell(row, key) for key in ("steps", "seconds", "return"))
-        reference = row["reference_return" if row["solved"] is None else "reference_success"]
+        by_return = row["solved"] is None or row["reference_success"] is None
+        reference = row["reference_return" if by_return else "reference_success"]
         figures = [steps, seconds, readable(row["success"]), total, readable(reference)]
         lines.append([row["task"], row["reward"], solved, *figures])
     return lines

@@ -15,6 +15,9 @@ def command(
     seed: Seed = 0,
     greedy: Annotated[bool, Option("--greedy", help="Always take the likeliest action.")] = False,
     success: Success = None,
+    last: Annotated[
+        bool, Option("--last", help="Play the policy that training ended with, not the best.")
+    ] = False,
     video: Annotated[
         Path | None, Option(help="Also film up to three episodes, into a .gif or .mp4.")
     ] = None,
@@ -30,8 +33,8 @@ def command(
         torch.set_num_threads(1)  # the batches are too small to share out
         if video is not None:
             check_path(video)
-        result = evaluation.evaluate(run, episodes, seed, greedy, success)
+        result = evaluation.evaluate(run, episodes, seed, greedy, success, last)
         if video is not None:
-            film(run, video, episodes, seed, greedy)
+            film(run, video, episodes, seed, greedy, last)
             result["video"] = str(video)
     show(result, as_json)

@@ -10,8 +10,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from agog.cli.options import FixedSeed, Minutes, Out, Overrides, Resume, Success, assigned, counted
-from agog.cli.output import INTERRUPTED, AsJson, quiet_stdout, show
+from agog.cli.options import (
+    FixedSeed,
+    Minutes,
+    Out,
+    Overrides,
+    Resume,
+    Success,
+    UntilReturn,
+    assigned,
+    counted,
+)
+from agog.cli.output import INTERRUPTED, MISSED, AsJson, quiet_stdout, show
 from agog.errors import AgogError
 
 
@@ -29,8 +39,9 @@ def command(
     ] = None,
     minutes: Minutes = None,
     until_success: Annotated[
-        float | None, Option(help="Stop at this rate of success over 100 episodes.")
+        float | None, Option(help="Stop once fresh episodes confirm this rate of success.")
     ] = None,
+    until_return: UntilReturn = None,
     success: Success = None,
     out: Out = None,
     resume: Resume = None,
@@ -52,13 +63,18 @@ def command(
     """Train an agent on an environment, with a bonus for curiosity."""
     started = time.perf_counter()
     task = _given(noise=noise, env_kwargs=_env_kwargs(env_kwargs), keys=keys and keys.split(","))
-    fixed = _given(
-        reward=reward, agent=agent, seed=seed, success=success, overrides=assigned(overrides)
+    fixed = _given(reward=reward, agent=agent, seed=seed, overrides=assigned(overrides))
+    changeable = _given(
+        success=success,
+        threads=threads,
+        backend=backend,
+        device=device,
+        history=history,
+        tensorboard=tensorboard,
     )
-    machine = _given(
-        threads=threads, backend=backend, device=device, history=history, tensorboard=tensorboard
+    limits = _given(
+        steps=steps, minutes=minutes, until_success=until_success, until_return=until_return
     )
-    limits = _given(steps=steps, minutes=minutes, until_success=until_success)
     if resume is None and env is None:
         raise AgogError("name an environment, such as MiniGrid-DoorKey-8x8-v0, or give --resume")
     if resume is not None and (clashes := {**_given(env=env, out=out), **task, **fixed}):
@@ -78,9 +94,9 @@ def command(
         with launched() as team, TrainingBar(team.leads) as bar:
             if resume is not None:
                 new_limits = Limits(**limits) if limits else None
-                summary = driver.resume(resume, new_limits, bar.watch, team, **machine)
+                summary = driver.resume(resume, new_limits, bar.watch, team, **changeable)
             else:
-                plan = Plan(Task(str(env), **task), Limits(**limits), **fixed, **machine)
+                plan = Plan(Task(str(env), **task), Limits(**limits), **fixed, **changeable)
                 summary = driver.train(plan, out, bar.watch, team)
     if not team.leads:
         return
@@ -96,6 +112,8 @@ def command(
         )
     if summary["interrupted"]:
         raise Exit(INTERRUPTED)
+    if summary["missed"]:
+        raise Exit(MISSED)
 
 
 def _given(**options: Any) -> dict[str, Any]:
