@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import zstandard
 
-from agog.checkpoint import COUNT, confirm, expect, reading, within
+from agog.checkpoint import COUNT, confirm, expect, reading, sync, within
 from agog.errors import AgogError
 
 MAGIC = b"agog"
@@ -149,4 +149,4 @@ class RecordFile:
         self.size += len(record)
 
     def sync(self) -> None:
-        os.fsync(self.file.fileno())
+        sync(self.file.fileno())

@@ -2,12 +2,11 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from math import prod
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -63,8 +62,6 @@ def compress(run: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any]:
         contents = {"segments": segments, "checksum": zlib.crc32(coded, checksum)}
         index = zstandard.compress(checkpoint.dumps(*FORMAT, contents), 15)
         file.write(index + len(index).to_bytes(LENGTH_BYTES))
-        file.flush()
-        os.fsync(file.fileno())
     claimed_bits = coder.bits + 8 * (len(MAGIC) + len(coded) + len(index) + LENGTH_BYTES)
     return {
         "steps": len(history),
@@ -83,8 +80,7 @@ def decompress(path: str | os.PathLike, out: str | os.PathLike) -> dict[str, Any
         raise AgogError(f"{out} is not an empty folder. Choose another --out")
     coded, segments = _open(path)
     model, steps = ChunkModel(Coder(coded)), 0
-    with _in_place_of(out) as partial:
-        partial.mkdir()
+    with _in_place_of(out, folder=True) as partial:
         for segment, chunks in segments:
             file = replace(segment, path=partial / segment.path.name).create()
             with file.file:
@@ -150,11 +146,7 @@ def _checksum(columns: Mapping[str, np.ndarray]) -> int:
     return total
 
 
-@contextmanager
-def _in_place_of(path: Path) -> Iterator[Path]:
-    """Yield a path to fill, which then becomes `path`, whole or not at all."""
+def _in_place_of(path: Path, folder: bool = False) -> AbstractContextManager[Path]:
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as folder:
-        yield Path(folder, path.name)
-        Path(folder, path.name).replace(path)
+    return checkpoint.replacing(path, folder=folder)
