@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from agog.checkpoint import confirm, reading
 from agog.errors import AgogError
 from agog.history.chunks import DONE, FIRST, OWN_FRAME, TERMINATED, TRUNCATED, VALID, Order
 from agog.history.records import Record
-from agog.history.segments import BEGINNING, Segment, read_segments, segment_paths
+from agog.history.segments import BEGINNING, Segment, marks_known, read_segments, segment_paths
 from agog.settings import checked
 from agog.transitions import Transitions, map_leaves
 
@@ -73,18 +74,29 @@ class History:
 
     def __init__(self, path: str | os.PathLike, superseded: bool = False) -> None:
         self.path = history_folder(path)
+        marks = marks_known(self.path)  # first, since a writer may be adding more
         segments, self.problems = read_segments(self.path)
         if not segments:
             raise AgogError(self.problems[0] if self.problems else f"{path} holds no history")
         newest = segments[-1]
         self.observations, self.actions = newest.observations, newest.actions
         self.reward_name = newest.reward
+        marks += [segment.after for segment in segments]
+        self._name_lost_segments(max(marks).segment)
+        reached = dict(sorted(marks))  # each segment's furthest
         self.chunks: list[Chunk] = []
         self._length = 0
         for segment, steps in [(s, None) for s in segments] if superseded else self._line(segments):
-            self._index(segment, steps)
+            self._index(segment, steps, reached.get(segment.number, 0))
         self._starts = np.array([chunk.start for chunk in self.chunks], np.int64)
         self.episodes = sum(chunk.episodes for chunk in self.chunks)
+
+    def _name_lost_segments(self, last: int) -> None:
+        found = [int(path.stem) for path in segment_paths(self.path)]
+        for before, after in pairwise([-1, *found, last + 1]):
+            if after > before + 1:
+                lost = f" {before + 1}" if after == before + 2 else f"s {before + 1} to {after - 1}"
+                self.problems.append(f"{self.path} lacks segment{lost}")
 
     def _line(self, segments: list[Segment]) -> list[tuple[Segment, int | None]]:
         """The newest segment and its forerunners, each with the number of its steps that count."""
@@ -92,12 +104,12 @@ class History:
         line: list[tuple[Segment, int | None]] = [(segments[-1], None)]
         while (after := line[-1][0].after) != BEGINNING:
             if after.segment not in numbered:
-                self.problems.append(f"{self.path} lacks segment {after.segment}")
+                self.problems = self.problems or [f"{self.path} has segments that form a loop"]
                 break
             line.append((numbered.pop(after.segment), after.steps))
         return line[::-1]
 
-    def _index(self, segment: Segment, steps: int | None) -> None:
+    def _index(self, segment: Segment, steps: int | None, reached: int) -> None:
         notes = {record.facts["start"]: record.offset for record in segment.notes()}
         base = self._length
         for record in segment.chunks():
@@ -114,7 +126,7 @@ class History:
             self._length += count
         self._skip_to(base + (steps or 0))
         # Notes are written after their chunk, so a kill never leaves them without it.
-        if steps is None and base + max(notes, default=-1) >= self._length:
+        if steps is None and base + max([*notes, reached - 1]) >= self._length:
             self.problems.append(f"{self.path} lacks steps from {self._length:,} on")
 
     def _skip_to(self, step: int) -> None:

@@ -13,7 +13,7 @@ from agog import checkpoint
 from agog.checkpoint import COUNT, Either, confirm, expect, reading
 from agog.errors import AgogError
 from agog.history import records
-from agog.runs import DISCOVERIES
+from agog.runs import DISCOVERIES, RunFolder
 from agog.spaces import Layout
 
 FORMAT = "history", 1
@@ -115,6 +115,18 @@ def segment_path(folder: Path, number: int) -> Path:
 
 def segment_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]" * 6 + ".steps"))
+
+
+def marks_known(folder: Path) -> list[Mark]:
+    """Places that this history is known to have reached, whether or not their steps are there."""
+    marks = [Mark(int(path.stem), 0) for path in folder.glob("[0-9]" * 6 + ".notes")]
+    marks += [Mark(int(path.stem), 0) for path in segment_paths(folder)]
+    run = RunFolder(folder.absolute().parent)
+    if run.history_path == folder.absolute():
+        with suppress(AgogError, OSError):  # a history does not depend on its run
+            expect(mark := run.load()["curiosity"].get("history_mark"), (NUMBERS, COUNT))
+            marks.append(Mark(*mark))
+    return marks
 
 
 def read_segments(folder: Path) -> tuple[list[Segment], list[str]]:

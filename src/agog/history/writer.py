@@ -16,6 +16,7 @@ from agog.history.segments import (
     BEGINNING,
     Mark,
     Segment,
+    marks_known,
     read_segments,
     segment_path,
     segment_paths,
@@ -78,8 +79,7 @@ class HistoryWriter:
     def _next_segment(
         self, observations: Layout, actions: Layout, reward: Any, resume: bool, after: Any
     ) -> Segment:
-        paths = segment_paths(self.path)
-        if paths and not resume:
+        if segment_paths(self.path) and not resume:
             raise AgogError(
                 f"{self.path} already holds a history. Go on with it by "
                 "keep_history(path, resume=True), or choose another folder"
@@ -97,7 +97,8 @@ class HistoryWriter:
             )
         if after is None or after[0] not in (BEGINNING.segment, *(s.number for s in segments)):
             after = segments[-1].end() if segments else BEGINNING
-        path = segment_path(self.path, int(paths[-1].stem) + 1 if paths else 0)
+        # A lost segment's number is never used again, so that readers see the gap.
+        path = segment_path(self.path, max(marks_known(self.path), default=BEGINNING).segment + 1)
         return Segment(path, observations, actions, Mark(*after), reward)
 
     @property
