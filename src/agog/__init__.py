@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from agog.code_cache import settle_code_cache
+
 if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_HOMES`
     from agog.agents.loading import load_policy as load_policy
     from agog.check import check_reward as check_reward
@@ -32,6 +34,8 @@ _HOMES = {
 }
 
 __all__ = list(_HOMES)
+
+settle_code_cache()
 
 
 def __getattr__(name: str) -> Any:
