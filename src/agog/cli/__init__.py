@@ -13,6 +13,7 @@ import typer
 import agog
 from agog.cli import commands
 from agog.cli.output import INTERRUPTED, MISTAKE, complain
+from agog.cli.terminal import guard_streams
 from agog.errors import AgogError
 
 UsageError: Any = typer.BadParameter.__base__  # Typer does not export it
@@ -38,6 +39,7 @@ def _alone(
 
 
 def main() -> None:
+    guard_streams()
     # `module:Name` finds the user's files in the current folder, behind installed packages.
     sys.path.append(str(Path.cwd()))
     # NumPy does no large products here, and its idle threads would compete with PyTorch's.

@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
+from agog.cli.terminal import as_text
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
 
 MISSED, MISTAKE, INTERRUPTED = 1, 2, 130  # the exit statuses
@@ -48,7 +50,7 @@ def print_json(value: Any) -> None:
 
 
 def complain(problem: object) -> None:
-    print(f"agog: {problem}", file=sys.stderr)
+    print(as_text(f"agog: {problem}"), file=sys.stderr)
 
 
 def show_plot(charts: Any, path: Path) -> None:
