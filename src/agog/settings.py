@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from pkgutil import resolve_name
+from traceback import extract_tb
 from typing import Any, TypeVar
 
 from agog.errors import AgogError, choose, unknown
@@ -54,11 +55,24 @@ def configure(settings: type[T], overrides: Mapping[str, Any]) -> T:
     return settings(**values)
 
 
-def resolve(kind: str, name: str, table: Mapping[str, str]) -> Any:
-    """Import what a built-in name stands for, or the user's own `module:Name`."""
+def resolve(kind: str, name: str, table: Mapping[str, str], base: type | None = None) -> Any:
+    """Import what a built-in name stands for, or the user's own `module:Name`.
+
+    With `base`, raise unless that is a subclass of it.
+    """
     if ":" not in name:
         return resolve_name(choose(kind, name, table))
     try:
-        return resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise AgogError(f"cannot import the {kind} {name!r}: {error}") from error
+        found = resolve_name(name)
+    except (Exception, SystemExit) as error:  # a user's module may do anything
+        steps = [step for step in extract_tb(error.__traceback__) if step.name == "<module>"]
+        place = f" ({steps[-1].filename}, line {steps[-1].lineno})" if steps else ""
+        cause = f"{type(error).__name__}: {error}{place}"
+        raise AgogError(f"cannot import the {kind} {name!r}: {cause}") from error
+    if base is not None and not (isinstance(found, type) and base in found.__mro__[1:]):
+        what = "is not a class" if not isinstance(found, type) else "does not derive from it"
+        raise AgogError(
+            f"the {kind} must be a subclass of {base.__module__}.{base.__name__}, "
+            f"but {name!r} {what}"
+        )
+    return found

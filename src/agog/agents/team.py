@@ -83,9 +83,12 @@ ALONE = Team()
 @contextmanager
 def launched() -> Iterator[Team]:
     """Join the other processes, if `torchrun` started several."""
-    if not distributed.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
+    # A PyTorch built without `distributed` has nothing in that module but `is_available`.
+    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
         yield ALONE
         return
+    if not (distributed.is_available() and distributed.is_gloo_available()):
+        raise AgogError("this PyTorch was built without distributed or gloo: train in one process")
     team = Team(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
     _keep_to_a_core(team.local_rank, int(os.environ["LOCAL_WORLD_SIZE"]))
     # One exchange for each rollout is too little for a GPU's own links to matter.

@@ -14,10 +14,13 @@ from agog.stats import CLIP, RunningMoments
 
 
 def checked_device(name: str | torch.device) -> torch.device:
-    """Return the device, or raise if this machine does not have it."""
+    """Return the device, or raise if agog does not support it or this machine does not have it."""
     try:
+        # Apple's mps, for one, has no float64, and its fused Adam ignores the gradient's scale.
+        if name is not None and torch.device(name).type not in ("cpu", "cuda"):
+            raise ValueError("agog runs on cpu and cuda only")
         return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
+    except (RuntimeError, AssertionError, ImportError, TypeError, ValueError) as error:
         raise AgogError(f"cannot use the device {name!r}: {str(error).splitlines()[0]}") from error
 
 

@@ -15,9 +15,11 @@ Choice = str | type[Reward] | Mapping[Any, float]
 
 def reward_class(reward: Any) -> type[Reward]:
     """Return the class that a name, or `module:Class`, stands for."""
-    kind = resolve("reward", reward, REWARDS) if isinstance(reward, str) else reward
+    kind = resolve("reward", reward, REWARDS, Reward) if isinstance(reward, str) else reward
     if not (isinstance(kind, type) and issubclass(kind, Reward)):
         raise AgogError(f"reward must be a name or a subclass of agog.Reward, not {reward!r}")
+    if kind.score is Reward.score:
+        raise AgogError(f"the reward {kind.__qualname__} has no method score(steps, memory)")
     return kind
 
 

@@ -97,9 +97,7 @@ def _domain(fixed: dict[str, Any]) -> "Domain":
     from agog.powerplay import Domain
 
     name, seed = fixed["domain"], checked("seed", fixed["seed"], int)
-    kind = resolve("domain", name, DOMAINS)
-    if not (isinstance(kind, type) and issubclass(kind, Domain)):
-        raise AgogError(f"{name} is not a subclass of agog.powerplay.Domain")
+    kind = resolve("domain", name, DOMAINS, Domain)
     if (name == "goals") != (fixed["env"] is not None):
         raise AgogError("the goals domain needs --env, and the others take none")
     envs: list[Any] = [Task(fixed["env"]).make()] if fixed["env"] else []
