@@ -1,10 +1,12 @@
 """Films a trained agent."""
 
 import os
+import subprocess
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +16,7 @@ from agog.agents.base import Policy
 from agog.agents.driver import derived_seed
 from agog.agents.loading import load_policy
 from agog.agents.plan import Plan
+from agog.checkpoint import replacing
 from agog.errors import AgogError, require
 from agog.report import pictures
 from agog.runs import RunFolder
@@ -44,19 +47,45 @@ def film(
         rate = env.metadata.get("render_fps") or 10
         policy = load_policy(run, seed=seed, greedy=greedy, last=last)
         frames = _frames(env, policy, min(episodes, EPISODES), derived_seed(seed, 4))
-        first = next(frames)
-        rest = islice(frames, MAX_FRAMES - 1)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        write(path, islice(frames, MAX_FRAMES), rate)
+
+
+def write(path: Path, frames: Iterator[Image.Image], rate: float) -> None:
+    """Write RGB frames as a GIF or an MP4, whole or not at all."""
+    first = next(frames)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path.resolve()) as partial:
         if path.suffix.lower() == ".gif":
+            duration = max(20, 1000 / rate)
             first.save(
-                path, save_all=True, append_images=rest, duration=max(20, 1000 / rate), loop=0
+                partial, "GIF", save_all=True, append_images=frames, duration=duration, loop=0
             )
-            return
-        ffmpeg = require("imageio_ffmpeg", "video")
-        with closing(ffmpeg.write_frames(path, first.size, fps=rate, macro_block_size=2)) as writer:
-            writer.send(None)
-            for frame in chain([first], rest):
-                writer.send(frame.tobytes())
+        elif trouble := _encode(partial, chain([first], frames), first.size, rate):
+            raise AgogError(f"ffmpeg could not write {path}: {trouble}")
+
+
+def _encode(path: Path, frames: Iterator[Image.Image], size: tuple[int, int], rate: float) -> str:
+    """Returns what went wrong, if anything. imageio's own writer never reads ffmpeg's status."""
+    program = require("imageio_ffmpeg", "video").get_ffmpeg_exe()
+    given = f"-f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {rate} -i -"
+    # Without `file:`, ffmpeg takes what comes before a colon for a protocol.
+    command = [program, *f"-y -v error {given} -pix_fmt yuv420p -f mp4".split(), f"file:{path}"]
+    with TemporaryFile() as log:
+        ffmpeg = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log)
+        assert ffmpeg.stdin is not None
+        try:
+            for frame in frames:
+                data = frame.resize(size).tobytes()
+                try:
+                    ffmpeg.stdin.write(data)
+                except OSError:  # it has stopped, and says why
+                    break
+        finally:
+            with suppress(OSError):
+                ffmpeg.stdin.close()
+            status = ffmpeg.wait()
+        log.seek(0)
+        return f"status {status}. {log.read().decode(errors='replace').strip()}" if status else ""
 
 
 def _frames(env: gym.Env, policy: Policy, episodes: int, seed: int) -> Iterator[Image.Image]:
