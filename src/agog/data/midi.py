@@ -1,13 +1,11 @@
 """A MIDI file as notes, one byte each, that do not depend on its key, tempo or instruments."""
 
 import math
-from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-import mido
-
+from agog.data.midi_file import read_voices
 from agog.errors import AgogError
 
 SUFFIXES = (".mid", ".midi", ".kar")
@@ -29,21 +27,9 @@ class Note(NamedTuple):
 
 def read_notes(path: Path) -> list[Note]:
     """Return the notes, one voice after another. A voice is a channel of a track."""
-    with path.open("rb") as file:
-        try:
-            song = mido.MidiFile(file=file, clip=True)
-        except Exception as error:  # mido raises many kinds, and some with no message
-            raise AgogError(f"damaged MIDI ({error or type(error).__name__})") from error
-    voices = defaultdict(list)
-    for number, track in enumerate(song.tracks):
-        tick = 0
-        for message in track:
-            tick += message.time
-            if message.type == "note_on" and message.velocity:
-                beat = tick / max(1, abs(song.ticks_per_beat))
-                voices[number, message.channel].append((beat, message.note))
+    voices = read_voices(path.read_bytes())
     notes = []
-    for voice, played in enumerate(map(sorted, voices.values())):
+    for voice, played in enumerate(map(sorted, voices)):
         for (earlier, last), (beat, pitch) in pairwise([played[0], *played]):
             code = FIRST_CODE + 12 * _gap(beat - earlier) + (pitch - last) % 12
             notes.append(Note(voice, beat, pitch, code))
