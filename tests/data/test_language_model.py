@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -70,3 +72,43 @@ def test_a_model_stored_in_16_bits_runs_in_32(pretrained, tmp_path):
     GPT2LMHeadModel(GPT2Config(**TINY)).half().save_pretrained(tmp_path)
     pretrained.tokenizer.save_pretrained(tmp_path)
     assert Observer(tmp_path).model.network.dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("config", "files", "cause"),
+    [
+        ({"transformers_weights": "adapter_model.bin"}, {}, "may be a pickle"),
+        ({}, {"model.safetensors.index.json": "adapter_model.bin"}, "may be a pickle"),
+        (
+            {"transformers_weights": "a.safetensors.index.json"},
+            {"a.safetensors.index.json": "adapter_model.bin"},
+            "may be a pickle",
+        ),
+        ({}, {"adapter_config.json": ""}, "has an adapter"),
+        ({"quantization_config": {"quant_method": "gptq", "bits": 4}}, {}, "is quantised"),
+    ],
+)
+def test_only_plain_safetensors_are_read(pretrained, tmp_path, monkeypatch, config, files, cause):
+    network = GPT2LMHeadModel(GPT2Config(**TINY))
+    pretrained.tokenizer.save_pretrained(tmp_path)
+    torch.save(network.state_dict(), tmp_path / "adapter_model.bin")
+    (tmp_path / "config.json").write_text(json.dumps(network.config.to_dict() | config))
+    for name, shard in files.items():
+        index = {"metadata": {}, "weight_map": dict.fromkeys(network.state_dict(), shard)}
+        (tmp_path / name).write_text(json.dumps(index))
+    monkeypatch.setattr(torch, "load", lambda *_, **__: pytest.fail("a pickle was opened"))
+    with pytest.raises(AgogError, match=cause):
+        Observer(tmp_path)
+
+
+def test_safetensors_in_shards_are_read(pretrained, tmp_path):
+    GPT2LMHeadModel(GPT2Config(**TINY)).save_pretrained(tmp_path, max_shard_size="10KB")
+    pretrained.tokenizer.save_pretrained(tmp_path)
+    assert not (tmp_path / "model.safetensors").exists()
+    assert Observer(tmp_path).model.network.config.vocab_size == 16
+
+
+def test_a_transformers_that_can_run_a_models_code_is_refused(monkeypatch):
+    monkeypatch.setattr("transformers.__version__", "5.2.0")
+    with pytest.raises(AgogError, match=r"transformers>=5\.3"):
+        Observer(NAME)

@@ -4,12 +4,13 @@ Its weights never change. It learns within an item by reading it, and across ite
 byte model that remembers their tokens.
 """
 
+import json
 import os
 from copy import copy
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from safetensors import SafetensorError
 
 from agog.errors import AgogError, require
 from agog.models.base import Model
@@ -19,15 +20,22 @@ GLANCE = 24  # tokens in a window too short to learn from: it holds only the sen
 MAX_WINDOW = 1024
 TOKEN_BYTES = 3
 SWITCH = 0.01  # the chance, at each token, that the other predictor takes over
+LOWEST = 5, 3  # earlier transformers can run a config's code, in spite of `trust_remote_code`
 _STRAY_BYTES = {0xDC00 + byte: byte for byte in range(128, 256)}
 
 
 def load_language_model(name: str) -> tuple[Any, Any]:
     """Return the tokenizer and network of this name or folder. No code or pickle of theirs runs."""
     transformers = require("transformers", "language")
+    if tuple(map(int, transformers.__version__.split(".")[:2])) < LOWEST:
+        raise AgogError(
+            f"transformers {transformers.__version__} can run code from a model's files. "
+            f'Run: pip install "transformers>={LOWEST[0]}.{LOWEST[1]}"'
+        )
     # Otherwise a model without safetensors makes transformers ask the Hub to open a pull request.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
+        _check_weights(transformers, name)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         # Many models are stored in 16 bits, which is too coarse for bits, and slow on most CPUs.
         network, loading = transformers.AutoModelForCausalLM.from_pretrained(
@@ -44,9 +52,33 @@ def load_language_model(name: str) -> tuple[Any, Any]:
             raise ValueError("it has no tokenizer")
         if _reads_ahead(network.eval()):
             raise ValueError("it sees later tokens, as BERT does. Use a causal model, as GPT-2 is")
-    except (OSError, ValueError, SafetensorError) as error:
+    except Exception as error:  # transformers raises every kind at a model that it cannot use
         raise AgogError(f"cannot load the language model {name!r}: {error}") from error
     return tokenizer, network
+
+
+def _check_weights(transformers: Any, name: str) -> None:
+    """Even with `use_safetensors`, a config, an index or an adapter can name a pickle to load."""
+
+    def fetched(file: str) -> str | None:
+        try:
+            return transformers.utils.cached_file(name, file)
+        except OSError:
+            return None
+
+    whole = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if fetched("adapter_config.json"):
+        raise ValueError("it has an adapter. Merge that into its weights first")
+    for config in (whole, whole.get_text_config()):
+        if getattr(config, "quantization_config", None):
+            raise ValueError("it is quantised. Use the model that it was made from")
+        files = [getattr(config, "transformers_weights", None) or "model.safetensors.index.json"]
+        if files[0].endswith(".safetensors.index.json"):
+            index = fetched(files[0])
+            files = json.loads(Path(index).read_bytes())["weight_map"].values() if index else []
+        for file in files:
+            if not file.endswith(".safetensors"):
+                raise ValueError(f"its weights must be safetensors, and {file} may be a pickle")
 
 
 def _reads_ahead(network: Any) -> bool:
