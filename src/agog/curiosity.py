@@ -31,7 +31,7 @@ from agog.rewards.survey import survey_noise
 from agog.settings import checked
 from agog.spaces import Layout
 from agog.steps import Steps
-from agog.transitions import Transitions
+from agog.transitions import Transitions, to_numpy
 
 FORMAT = "curiosity engine", 4
 MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
@@ -134,7 +134,7 @@ class Curiosity(Stateful):
         self.diagnostics: dict[str, float] = {}
         self.recall = Recall(self.actions.shape, self.num_envs)
         self.memory = self.reward.new_memory(self.num_envs)
-        self._pending: list[tuple[Steps, np.ndarray]] = []
+        self._pending: list[tuple[Steps, np.ndarray, np.ndarray]] = []  # with pay and bonus
         self._pending_size = 0
         self._gives_tensors = False
         self.monitor = Monitor(self.grain, partial(survey_noise, *shapes))
@@ -189,7 +189,7 @@ class Curiosity(Stateful):
             self.history.add(steps, bonus)
         self.reward.remember(block)
         self.scale.notice(block.reward)
-        self._pending.append((block, pay))
+        self._pending.append((block, pay, to_numpy(bonus).copy()))
         self._pending_size += pay.size
         self.transitions += int(np.count_nonzero(block.valid))
         if learn:
@@ -216,7 +216,7 @@ class Curiosity(Stateful):
         """Learn from the steps observed since the last update, if there are enough."""
         if self._pending_size < self.learn_every:
             return
-        block, pay = self._joined_pending()
+        block, pay, bonus = self._joined_pending()
         self._pending, self._pending_size = [], 0
         if not block.valid.any():
             return
@@ -224,7 +224,6 @@ class Curiosity(Stateful):
         savings = self.discoveries.measure(block, self.transitions)
         with torch.inference_mode(False), torch.enable_grad():
             figures = self.reward.learn(block, self.memory)
-        bonus = self._bonus(pay, block, block, self.current_weight)
         health = self.monitor.update(block, pay, bonus, judged="noise_components" in figures)
         self.scale.update(pay, block)
         self.diagnostics = {"pay": float(pay[block.valid].mean()), **savings(), **figures, **health}
@@ -327,11 +326,11 @@ class Curiosity(Stateful):
             self.memory = restored(self.memory, state["memory"])
         if state["pending"] is not None:
             with within("pending"):
-                stored, pay = state["pending"]
+                stored, pay, bonus = state["pending"]
                 shapes = self.observations.shape, self.actions.shape
                 block = restored_steps(stored, *shapes, None, self.num_envs)
-                expect(pay, Array(float, *block.valid.shape))
-            self._pending, self._pending_size = [(block, pay)], pay.size
+                expect([pay, bonus], [Array(float, *block.valid.shape)])
+            self._pending, self._pending_size = [(block, pay, bonus)], pay.size
 
     def _pay(self, block: Steps, recall: Recall, memory: Any) -> np.ndarray:
         if not block.valid.size:
@@ -345,7 +344,7 @@ class Curiosity(Stateful):
         follows_task = weight and self.weight is None and not self.frozen
         return self.scale.weights(block.reward) if follows_task else weight
 
-    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions | Steps, weight: Any) -> Any:
+    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions, weight: Any) -> Any:
         if self.normalize:
             pay = self.scale.normalise(pay, block)
         bonus = (pay * weight).astype("f") if np.any(weight) else np.zeros(pay.shape, "f")
@@ -354,6 +353,6 @@ class Curiosity(Stateful):
                 return torch.as_tensor(bonus, device=given.device)
         return bonus
 
-    def _joined_pending(self) -> tuple[Steps, np.ndarray]:
-        blocks, pays = zip(*self._pending, strict=True)
-        return Steps.concatenate(blocks), np.concatenate(pays)
+    def _joined_pending(self) -> tuple[Steps, np.ndarray, np.ndarray]:
+        blocks, pays, bonuses = zip(*self._pending, strict=True)
+        return Steps.concatenate(blocks), np.concatenate(pays), np.concatenate(bonuses)

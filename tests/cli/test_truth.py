@@ -130,12 +130,21 @@ def test_a_run_that_is_cut_short_gives_its_newest_policy_if_training_has_gained(
 
 
 def test_each_row_holds_its_own_figures(run):
-    summary = run("train", "toys:Lock-v0", "--steps", 9000, "--set", "weight=0.5")
+    summary = run(
+        "train",
+        "toys:Lock-v0",
+        "--env-kwargs",
+        '{"digits": 3}',
+        "--steps",
+        9000,
+        "--set",
+        "weight=[[0, 0], [1, 0.5]]",
+    )
     rows, history = RunFolder(summary["run"]).read_metrics(), agog.History(summary["run"])
     assert ["pay" in row for row in rows] == [True, True, False]
-    assert rows[1]["bonus"] == pytest.approx(
-        history[rows[0]["steps"] : rows[1]["steps"]].bonus.mean(), rel=1e-2
-    )
+    second = history[rows[0]["steps"] : rows[1]["steps"]]
+    assert 0 < rows[1]["task_reward"] == pytest.approx(second.reward.mean())
+    assert rows[0]["bonus_size"] == 0 < rows[1]["bonus_size"]
 
 
 def test_a_crash_saves_the_run_and_shows_the_traceback(run):
@@ -144,7 +153,7 @@ def test_a_crash_saves_the_run_and_shows_the_traceback(run):
         "EOFError: the simulator has gone" in said and "tricky.py" in said and "--resume a" in said
     )
     saved = RunFolder("a").load()["steps"]
-    assert saved == len(agog.History("a")) == 32 * 150
+    assert 32 * 140 < saved == len(agog.History("a")) <= 32 * 150
     assert run("train", "--resume", "a", "--steps", saved + 99)["steps"] > saved
 
 

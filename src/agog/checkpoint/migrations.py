@@ -78,6 +78,12 @@ def _add_reward_size(engine: dict[str, Any]) -> None:
     scale.setdefault("size", scale["prize"] or float(scale["cost"] > 0))
 
 
+def _add_pending_bonus(engine: dict[str, Any]) -> None:
+    """It was not kept, and serves only the next update's figures."""
+    if engine["pending"] is not None:
+        engine["pending"].append(np.zeros_like(engine["pending"][1]))
+
+
 def _add_other_marks(run: dict[str, Any]) -> None:
     run.setdefault("other_marks", [])
 
@@ -107,7 +113,7 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
     "curiosity engine": {
         1: (_add_repeats, _add_recent_cells, _unwrap_memories),
         2: (_add_changes,),
-        3: (_forget_binned_changes, _add_reward_size),
+        3: (_forget_binned_changes, _add_reward_size, _add_pending_bonus),
     },
     "run checkpoint": {
         1: (_add_other_marks, _engine(1)),

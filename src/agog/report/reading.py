@@ -83,7 +83,8 @@ class Run:
                 segment, earlier = chunk.segment, rows[-1]["seconds"] if rows else 0.0
             figures = notes.facts["figures"]
             when = {"steps": chunk.start + chunk.steps, "seconds": earlier + notes.facts["seconds"]}
-            rows.append({**figures, "return": figures.get("episode_return"), **when})
+            total = figures.get("recent_episode_return", figures.get("episode_return"))
+            rows.append({**figures, "return": total, **when})
             self.discoveries += notes.facts["discoveries"]
         return rows
 
