@@ -58,6 +58,7 @@ class Recorder:
         self._obs: Any = None if obs is None else _keep(obs)
         self.ended: Any = False
         self._restarted: Any = True
+        self._games: np.ndarray | None = None
         self._rows: list[Transitions] = []
 
     def __len__(self) -> int:
@@ -109,6 +110,9 @@ class Recorder:
         self._watch.check(obs)
         if same_step and np.count_nonzero(done):
             next_obs = self._with_finals(obs, done, final_observations(info))
+        games, self._games = self._games, _ale_games(info)
+        if games is not None and self._games is not None:
+            self.ended = self.ended & (games != self._games)
         nothing = np.zeros(terminated.shape, bool)
         row = Transitions(
             obs=self._obs,
@@ -151,6 +155,19 @@ def final_observations(info: Any) -> Any:
     if isinstance(info, list | tuple):
         return [entry.get("final_obs") for entry in info]
     return (info or {}).get("final_obs")
+
+
+def _ale_games(info: Any) -> np.ndarray | None:
+    """The frame at which each game of ALE's vector env began; None for any other env.
+
+    With `life_loss_info` a lost life ends an episode, but the game goes on without a filler.
+    """
+    listed = isinstance(info, list | tuple)
+    keys = "frame_number", "episode_frame_number", "env_id"
+    if not info or not all(key in (info[0] if listed else info) for key in keys):
+        return None
+    total, own = ([entry[key] for entry in info] if listed else info[key] for key in keys[:2])
+    return np.subtract(total, own)
 
 
 def _names() -> str:
