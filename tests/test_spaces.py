@@ -3,28 +3,12 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from hypothesis import given
-from hypothesis import strategies as st
+from strangers import nested
 from toys import random_steps, same
 
 from agog import AgogError
 from agog.components import Shape
 from agog.spaces import Layout
-
-leaves = st.one_of(
-    st.builds(spaces.Discrete, st.integers(1, 9), start=st.integers(-3, 3)),
-    st.just(spaces.MultiDiscrete([[2, 3], [4, 5]], start=[[0, 1], [-2, 0]])),
-    st.builds(spaces.MultiBinary, st.sampled_from([3, [2, 2]])),
-    st.builds(spaces.Box, st.just(-1), st.just(1), st.sampled_from([(), (3,), (2, 2)])),
-    st.just(spaces.Box(-2, 5, (2,), int)),
-)
-nested = st.recursive(
-    leaves,
-    lambda inner: (
-        st.dictionaries(st.sampled_from("abc"), inner, min_size=1).map(spaces.Dict)
-        | st.lists(inner, min_size=1, max_size=3).map(spaces.Tuple)
-    ),
-    max_leaves=5,
-)
 
 
 @given(nested)
@@ -100,3 +84,76 @@ def test_unreadable_spaces_are_refused_unless_keys_leave_them_out(odd):
 def test_too_many_categories_are_refused():
     with pytest.raises(AgogError, match="1,000,000 categories"):
         Layout.of_observations(spaces.Discrete(2**40))
+
+
+def test_a_float_picture_is_not_rounded_unless_its_stored_layout_did_so():
+    layout, faint = (
+        Layout.of_observations(spaces.Box(0, 255, (16, 16, 3))),
+        np.full((16, 16, 3), 0.4),
+    )
+    (part,) = layout.describe()
+    assert np.allclose(Layout.from_description([part]).split(faint, ()).pooled().reals, 0.4 / 255)
+    del part["unrounded"]
+    older = Layout.from_description([part])
+    assert older == layout and not older.split(faint, ()).images[0].any()
+
+
+@pytest.mark.parametrize(
+    ("high", "dtype", "value"),
+    [(1, "f4", 25), (255, "i4", -999), (255, "u1", 0.5), (255, "u1", 256)],
+)
+def test_a_picture_far_outside_its_space_is_named(high, dtype, value):
+    layout = Layout.of_observations(spaces.Dict(eye=spaces.Box(0, high, (16, 16, 3), dtype)))
+    batch = np.zeros((3, 16, 16, 3))
+    batch[2, 5, 5] = value
+    with pytest.raises(AgogError, match=rf"obs\['eye'\] holds {value}.*at env 2.* 0 to {high}$"):
+        layout.split({"eye": batch}, (3,))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 3), (3, 1, 1)])
+def test_new_minigrid_cells_are_told_from_each_other_and_from_the_old(shape):
+    old = [(thing, colour, 0) for thing in range(11) for colour in range(6)]
+    old += [
+        (thing, colour, state) for thing in (4, 10) for colour in range(6) for state in (1, 2, 3)
+    ]
+    new = [(thing, colour, 0) for thing in range(2, 10) for colour in (6, 7, 8)]
+    new += [(thing, colour, 0) for thing in range(11, 16) for colour in range(7)]
+    new += [(4, 6, 1), (4, 6, 2), (4, 0, 4), (4, 0, 5), (11, 0, 1)]
+    space = spaces.Dict(image=spaces.Box(0, 255, shape, np.uint8), direction=spaces.Discrete(4))
+    layout, cells = Layout.of_observations(space), np.uint8(old + new)
+    batch = {"image": cells.reshape(-1, *shape), "direction": np.zeros(len(cells), int)}
+    codes = layout.split(batch, (len(cells),)).categories[:, 1:]
+    assert np.array_equal(codes[: len(old)], old) and np.array_equal(cells[len(old) :], new)
+    assert len(np.unique(codes, axis=0)) == len(cells) and (codes < (11, 6, 4)).all()
+    with pytest.raises(AgogError, match="holds 256"):
+        layout.split({"image": np.full(shape, 256), "direction": 0}, ())
+
+
+@pytest.mark.parametrize(
+    ("lay_out", "one", "other"),
+    [
+        (Layout.of_actions, spaces.Box(-1, 1, (2,)), spaces.Box(-1, 2, (2,))),
+        (Layout.of_actions, spaces.Box(-1, 1, (2,)), spaces.Box(-np.inf, 1, (2,))),
+        (Layout.of_actions, spaces.Box(-1, 1, (2,)), spaces.Box(-1, 1, (2,), int)),
+        (Layout.of_actions, *(spaces.Box(0, np.float32([*range(1, 30), n])) for n in (1, 2))),
+        (Layout.of_actions, spaces.Discrete(3), spaces.Discrete(3, start=-1)),
+        (Layout.of_observations, spaces.Discrete(3), spaces.Discrete(4)),
+        (Layout.of_observations, spaces.Discrete(3), spaces.Discrete(3, start=1)),
+        (Layout.of_observations, spaces.Box(0, 1, (16, 16, 3)), spaces.Box(0, 255, (16, 16, 3))),
+        (
+            lambda channels: Layout.of_observations(spaces.Box(0, 1, (16,) * 3), None, channels),
+            "first",
+            "last",
+        ),
+    ],
+)
+def test_layouts_whose_values_mean_something_else_differ_and_show_it(lay_out, one, other):
+    stored = Layout.from_description(lay_out(one).describe())
+    assert stored == lay_out(one) != lay_out(other) != stored
+    assert str(stored) != str(lay_out(other))
+
+
+def test_a_types_width_and_the_bounds_of_observed_reals_change_no_meaning():
+    narrow, wide = (Layout.of_actions(spaces.Box(-0.1, 0.1, (2,), kind)) for kind in ("f4", "f8"))
+    stored = Layout.from_description(Layout.of_observations(spaces.Box(0, 1, (2,))).describe())
+    assert narrow == wide and stored == Layout.of_observations(spaces.Box(-9, 9, (2,)))

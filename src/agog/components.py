@@ -56,7 +56,7 @@ class Components:
     Attributes:
         categories: int32 [..., components], counted from 0.
         reals: [..., components], as given: float64, or float32 for a wide space of that type.
-        images: Each uint8 [..., channels, height, width].
+        images: Each [..., channels, height, width], from 0 to 255: uint8, or else float32.
     """
 
     categories: np.ndarray
@@ -105,7 +105,8 @@ class Components:
         reals = [self.reals] if self.reals.shape[-1] else []
         for image in self.flat().images:
             cells = np.zeros((len(image), *pooled_shape(image.shape[1:])), np.float32)
-            _average_cells(np.ascontiguousarray(image), _cell_side(image.shape[1:]), cells)
+            sums = np.empty(image.shape[-1], np.int32 if image.dtype == np.uint8 else np.float64)
+            _average_cells(np.ascontiguousarray(image), _cell_side(image.shape[1:]), sums, cells)
             reals.append(cells.reshape(*self.reals.shape[:-1], np.prod(cells.shape[1:])))
         return Components(self.categories, np.concatenate(reals, -1))
 
@@ -130,9 +131,8 @@ def pooled_shape(image: Sequence[int]) -> tuple[int, int, int]:
 
 
 @njit(cache=True, nogil=True)
-def _average_cells(images: np.ndarray, side: int, cells: np.ndarray) -> None:
+def _average_cells(images: np.ndarray, side: int, sums: np.ndarray, cells: np.ndarray) -> None:
     height, width = images.shape[2:]
-    sums = np.empty(width, np.int32)
     for image, channel, row in np.ndindex(cells.shape[:3]):
         sums[:] = 0
         for y in range(row * side, min(height, (row + 1) * side)):

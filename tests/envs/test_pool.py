@@ -88,3 +88,26 @@ def test_a_level_plays_as_it_does_in_the_reference(name):
         assert [reward[0], terminated[0]] == pytest.approx(outcome[:2])
         if terminated[0]:
             break
+
+
+@pytest.mark.parametrize("name", ["minigrid:MiniGrid-Empty-5x5-v0", "MiniGrid-Empty-5x5"])
+def test_a_task_is_served_however_it_is_spelt(name):
+    assert Task(name).backend() == "envpool"
+    assert Task(name).make_vector(2, 0, "envpool").num_envs == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "moves", "ends"),
+    [
+        ("MiniGrid-Empty-5x5-v0", [2, 2, 1, 2, 2], True),  # the goal
+        ("MiniGrid-DistShift1-v0", [2, 2], True),  # lava
+        ("MiniGrid-DistShift1-v0", [2, 6], False),
+    ],
+)
+def test_an_end_on_the_last_step_is_a_termination_too(name, moves, ends):
+    for backend in ("envpool", "gymnasium"):
+        envs = Task(name).make_vector(1, 0, backend)
+        envs.reset(seed=0)
+        for action in [6] * (gym.make(name).unwrapped.max_steps - len(moves)) + moves:
+            _, _, terminated, truncated, _ = envs.step(np.array([action]))
+        assert (terminated[0], truncated[0]) == (ends, True)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from agog.checkpoint.forms import COUNT, Array, expect
+from agog.checkpoint.forms import COUNT, Array, Either, expect
 from agog.components import Components, Shape
 from agog.steps import Steps
 
@@ -16,7 +16,10 @@ def components_form(shape: Shape, *lead: int | None) -> dict[str, Any]:
     return {
         "categories": Array(np.int32, *lead, len(shape.sizes), high=np.array(shape.sizes) - 1),
         "reals": Array(float, *lead, shape.reals, **FINITE),
-        "images": tuple(Array(np.uint8, *lead, *image) for image in shape.images),
+        "images": tuple(
+            Either(Array(np.float32, *lead, *image, **FINITE), Array(np.uint8, *lead, *image))
+            for image in shape.images
+        ),
     }
 
 

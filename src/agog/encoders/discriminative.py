@@ -53,6 +53,8 @@ class Discriminator(Stateful):
         self.capacity = min(QUEUE, 1 + QUEUE_BYTES // row_bytes)
 
     def restore(self, state: Mapping[str, Any]) -> None:
+        expect(state, {"queue": components_form(self.observations, None)})
+        self.queue.images = tuple(state["queue"]["images"])  # only these say if they are floats
         super().restore(state)
         expect(state["queue"], components_form(self.observations, len(self.queue)), "queue")
 

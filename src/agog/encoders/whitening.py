@@ -33,7 +33,7 @@ class WhitenedConvolutions(nn.Module):
         ).float()
         self.count += 1
         self.mean.lerp_(sample.mean(0), 1 / self.count)
-        self.power.lerp_(sample.square_().mean(0), 1 / self.count)
+        self.power.lerp_(sample.square().mean(0), 1 / self.count)
         self.scale.copy_((self.power - self.mean.square()).clamp(min=1).rsqrt())
 
     def forward(self, images: Tensor) -> Tensor:
@@ -50,12 +50,12 @@ class WhitenedConvolutions(nn.Module):
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _whiten(planes: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray) -> None:
-    """Write [image, channel, pixel] bytes as channels-last bfloat16, an image at a time.
+    """Write [image, channel, pixel] values as channels-last bfloat16, an image at a time.
 
     In PyTorch these five passes take as long as the first convolution.
     """
     count, channels, pixels = planes.shape
-    mixed, values = np.empty(len(mean), np.uint8), np.empty(len(mean), np.float32)
+    mixed, values = np.empty(len(mean), planes.dtype), np.empty(len(mean), np.float32)
     bits, limit = values.view(np.int32), np.float32(CLIP)
     for image in range(count):
         if channels == 4:  # a stack of four frames; with the count fixed, the loop is vectorised

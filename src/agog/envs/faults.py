@@ -1,19 +1,23 @@
 """Says what an environment did wrong."""
 
+import contextlib
+import importlib
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from traceback import TracebackException
 from typing import Any
 
 import gymnasium as gym
 
-from agog.errors import AgogError
+from agog.errors import AgogError, MissingExtra
 
 # What an env may raise. Any other BaseException is a signal to the run, and must pass.
 RAISED = (Exception, SystemExit)
 _GYM = Path(gym.__file__).parent
 _PLUMBING = (
     Path(__file__).parents[1],
+    *(Path(str(module.__file__)) for module in (contextlib, importlib)),
     *(_GYM / name for name in ("core.py", "wrappers", "envs/registration.py")),
 )
 # Gymnasium's wrappers meet an env of the old kind before agog can, and fail in these words.
@@ -39,6 +43,16 @@ def blamed(doing: str, error: BaseException, advice: str = "") -> EnvError:
         cause += f". {INTERFACE}"
     lines = [f"{doing}: {cause}", advice, "".join(report.format()).rstrip() if own_frames else ""]
     return EnvError("\n".join(filter(None, lines)))
+
+
+@contextlib.contextmanager
+def blaming(doing: str) -> Iterator[None]:
+    try:
+        yield
+    except MissingExtra:
+        raise
+    except RAISED as error:
+        raise blamed(doing, error) from error
 
 
 def close_quietly(env: Any, name: str) -> None:

@@ -55,4 +55,4 @@ class NoisyEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
 
 def _only_row(values: np.ndarray) -> Any:
-    return values[0].item() if values.dtype.kind == "U" else values[0]
+    return values[0].item() if values.dtype.kind == "U" else values[0].copy()

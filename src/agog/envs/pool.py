@@ -32,6 +32,7 @@ CHECKED = (
 )
 # By its own default envpool starts the agent in a side room; the reference, in the middle.
 CORRECTIONS = {"MiniGrid-ObstructedMaze-Full-v1": {"agent_room": (1, 1)}}
+FORWARD, LAVA = 2, 9
 
 
 class MiniGridPool(VectorEnv):
@@ -63,6 +64,9 @@ class MiniGridPool(VectorEnv):
         actions = np.where(self.noise.idle, MINIGRID_IDLE, actions)
         sent = {"action": actions.astype(np.int32), **self.addresses}
         obs, reward, terminated, truncated, info = self.pool.step(sent)
+        if truncated.any():  # at the time limit envpool forgets that the episode also ended
+            burnt = (actions == FORWARD) & (self._views[:, 3, 5, 0] == LAVA)
+            terminated = terminated | (truncated & ((reward > 0) | burnt))
         told = {"agent_pos": info["agent_pos"].tolist()}
         return self._observe(obs, info), reward, terminated, truncated, told
 
@@ -70,5 +74,6 @@ class MiniGridPool(VectorEnv):
         self.pool.close()
 
     def _observe(self, obs: dict, info: dict) -> Any:
+        self._views = obs["image"]
         seen = {"direction": obs["direction"], "image": obs["image"]}
         return self.noise.observe(seen, info["elapsed_step"] == 0)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
@@ -13,11 +13,12 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 from gymnasium.vector import VectorEnv
 
-from agog.envs.faults import RAISED, blamed, close_quietly
+from agog.envs.chosen import Chosen, Plain, mark_picture
+from agog.envs.faults import blaming, close_quietly
 from agog.envs.noisy_env import NoisyEnv
 from agog.envs.pool import CHECKED, MiniGridPool
 from agog.envs.serial import SerialEnvs
-from agog.errors import AgogError, MissingExtra, require, unknown
+from agog.errors import AgogError, require, unknown
 from agog.settings import checked
 from agog.spaces import Layout, is_minigrid
 
@@ -43,21 +44,19 @@ class Task:
     def spec(self) -> EnvSpec:
         """Find the registration, or raise with the nearest names."""
         module, _, name = self.env.rpartition(":")
-        try:
+        with blaming(f"cannot load the environment {self.env!r}"):
             if module:
                 import_module(module)
-            elif name.startswith("ALE/"):
+            elif name.startswith("ALE/") or ("NoFrameskip" in name and not _is_registered(name)):
                 require("ale_py", "atari")
             elif name.startswith("agog/"):
                 for worlds in ("worlds", "puzzles", "attention"):
                     import_module(f"agog.envs.{worlds}")
-            elif name not in gym.registry:
-                import_module("minigrid")
+            else:
+                for package in ("minigrid", "ale_py"):
+                    if not _is_registered(name) and find_spec(package):
+                        import_module(package)
             namespace, stem, version = parse_env_id(name)
-        except MissingExtra:
-            raise
-        except RAISED as error:
-            raise blamed(f"cannot load the environment {self.env!r}", error) from error
         if version is None and name not in gym.registry:
             name = f"{name}-v{find_highest_version(namespace, stem)}"
         if name not in gym.registry:
@@ -66,39 +65,49 @@ class Task:
 
     def make(self, **kwargs: Any) -> gym.Env:
         """Make one env of the reference implementation, without the parts that agog leaves out."""
-        spec = self.spec()
-        atari = spec.namespace == "ALE" and "obs_type" not in self.env_kwargs
-        defaults = {"disable_env_checker": True} | ({"frameskip": 1} if atari else {})
-        try:
-            env = gym.make(spec.id, **{**defaults, **self.env_kwargs, **kwargs})
-            for name in ("observation_space", "action_space"):
-                if not isinstance(getattr(env, name, None), gym.Space):
-                    close_quietly(env, self.env)
-                    raise AgogError(f"its {name} is missing, or is not one of Gymnasium's spaces")
-        except RAISED as error:
-            raise blamed(f"cannot make {self.env}", error) from error
-        if atari:
-            require("cv2", "atari")
-            env = gym.wrappers.FrameStackObservation(gym.wrappers.AtariPreprocessing(env), 4)
+        spec, options = self.spec(), {"disable_env_checker": True, **self.env_kwargs, **kwargs}
+        with ExitStack() as unfinished, blaming(f"cannot make {self.env}"):
+            if _is_atari(spec) and "obs_type" not in options:
+                env = import_module("agog.envs.atari").make_game(spec, options)
+            else:
+                env = gym.make(spec.id, **options)
+            unfinished.callback(close_quietly, env, self.env)
+            env = self._wrapped(env)
+            unfinished.pop_all()
+        return env
+
+    def _wrapped(self, env: gym.Env) -> gym.Env:
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gym.Space):
+                raise AgogError(f"its {name} is missing, or is not one of Gymnasium's spaces")
         space: Any = env.observation_space
-        if self.keys is not None and isinstance(space, gym.spaces.Dict):
-            used = {part.path[0] for part in Layout.of_observations(space, self.keys).parts}
-            env = gym.wrappers.FilterObservation(env, [key for key in space if key in used])
-        elif is_minigrid(space):
-            _note_mission_left_out(self.env)
-            env = gym.wrappers.FilterObservation(env, [key for key in space if key != "mission"])
-        return env if self.noise is None else NoisyEnv(env, self.noise)
+        keys = [self.keys] if isinstance(self.keys, str) else self.keys
+        if keys is None and is_minigrid(space):
+            keys = [key for key in space if key != "mission"]
+            if "mission" in space.spaces:
+                _note_mission_left_out(self.env)
+        elif keys is not None and self.noise and not isinstance(space, gym.spaces.Dict):
+            keys = [str(key).removeprefix("signal.") for key in keys]  # their names under noise
+        if keys is not None:
+            mark_picture(env := Chosen(env, keys))
+        return env if self.noise is None else NoisyEnv(Plain(env), self.noise)
 
     def backend(self, wanted: str = "auto") -> str:
         """Settle the back end. The fast ones serve only what is checked against the reference."""
         checked("backend", wanted, str, choices=BACKENDS)
-        fits = self.env in CHECKED and not self.env_kwargs and self.keys is None
-        as_registered = not self.env_kwargs and self.keys is None and self.noise is None
-        atari = as_registered and self.spec().namespace == "ALE"
+        spec, package = self.spec(), self.env.rpartition(":")[0].partition(".")[0]
+        # Any other module may have registered something else under a known id.
+        stock = package in ("", "minigrid", "ale_py") and not self.env_kwargs and self.keys is None
+        fits = stock and spec.id in CHECKED
+        atari = stock and self.noise is None and _is_atari(spec)
+        atari = atari and import_module("agog.envs.atari").fits_pool(spec)
         if wanted == "auto" and atari:
             return "ale"
         if wanted == "ale" and not atari:
-            raise AgogError("ale serves only ALE/ tasks, without --env-kwargs, --keys or --noise")
+            raise AgogError(
+                "ale serves only ALE/ and NoFrameskip tasks, "
+                "without --env-kwargs, --keys or --noise"
+            )
         if wanted == "auto":
             return "envpool" if fits and find_spec("envpool") else "gymnasium"
         if wanted == "envpool" and not fits:
@@ -132,7 +141,7 @@ class Task:
                 layouts = self.layouts(one)
             return self.make_vector(num_envs(*layouts), seed, backend, threads)
         if backend == "envpool":
-            return MiniGridPool(self.env, num_envs, seed, self.noise)
+            return MiniGridPool(self.spec().id, num_envs, seed, self.noise)
         spec = self.spec()
         return import_module("agog.envs.atari").AtariPool(spec, num_envs, threads)
 
@@ -141,10 +150,19 @@ class Task:
         return self._layouts(envs.single_observation_space, envs.single_action_space)
 
     def _layouts(self, space: gym.Space, actions: gym.Space) -> tuple[Layout, Layout]:
-        keys = self.keys
-        if keys is not None and isinstance(space, gym.spaces.Dict) and self.noise is not None:
-            keys = [*keys, *{"noise"} & set(space)]
+        # `make` has left only the chosen parts. Naming them keeps a chosen "mission".
+        keys = [*space] if self.keys and isinstance(space, gym.spaces.Dict) else None
         return Layout.of_observations(space, keys), Layout.of_actions(actions)
+
+
+def _is_registered(name: str) -> bool:
+    return name in gym.registry or find_highest_version(*parse_env_id(name)[:2]) is not None
+
+
+def _is_atari(spec: EnvSpec) -> bool:
+    """Whether this is a game whose registration leaves the preprocessing to agog."""
+    own_view = spec.namespace != "ALE" and "obs_type" in spec.kwargs
+    return spec.entry_point == "ale_py.env:AtariEnv" and not own_view
 
 
 @cache

@@ -10,6 +10,7 @@ from PIL import Image
 
 from agog.components import pooled_shape
 from agog.spaces import MINIGRID_CODES, Layout, Part
+from agog.spaces.minigrid import with_known_codes
 
 SIDE = 112  # pixels
 GAP = 4
@@ -111,7 +112,7 @@ def _pixels(part: Part, values: np.ndarray) -> np.ndarray:
             planes = planes * (255 / part.high[0])
         return np.moveaxis(planes, 1, -1).clip(0, 255).astype(np.uint8)
     if _is_minigrid(part):
-        return _minigrid_views(_cells(values).astype(int))
+        return _minigrid_views(_cells(with_known_codes(values)).astype(int))
     levels = plane(part, values.astype(float))
     levels = (levels - levels.min()) / (np.ptp(levels) or 1)
     return (DARK + levels[..., None] * (LIGHT - DARK)).astype(np.uint8)

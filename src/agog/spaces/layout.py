@@ -13,19 +13,9 @@ from gymnasium import spaces
 from agog.checkpoint import COUNT, Array, Either, confirm, expect, within
 from agog.components import Components, Shape
 from agog.errors import AgogError
-from agog.spaces.parts import (
-    Part,
-    Path,
-    as_image,
-    as_minigrid_view,
-    is_image,
-    is_minigrid,
-    is_minigrid_view,
-    leaves_of,
-    part_of,
-    selected,
-)
-from agog.spaces.values import as_bytes, check_finite, label_of, numbers, side_by_side, write_codes
+from agog.spaces.minigrid import as_view, has_view, is_minigrid
+from agog.spaces.parts import Part, Path, as_image, is_image, leaves_of, part_of, selected
+from agog.spaces.values import as_pixels, check_finite, label_of, numbers, side_by_side, write_codes
 
 MAX_CATEGORIES = 1_000_000  # summed over a space's components
 WIDE = 128  # reals
@@ -40,10 +30,14 @@ PART = {
 
 
 class Layout:
-    """Where each component of a space lies, and of what kind it is."""
+    """Where each component of a space lies, and of what kind it is.
 
-    def __init__(self, parts: Sequence[Part]) -> None:
-        self.parts = tuple(parts)
+    Two are equal if their values mean the same. An action is scaled to its bounds, so those count;
+    the bounds of `observed` reals do not.
+    """
+
+    def __init__(self, parts: Sequence[Part], observed: bool = False) -> None:
+        self.parts, self.observed = tuple(parts), observed
         ranges = [part.high - part.low + 1 for part in self._of("categories")]
         if sum(sizes.sum(dtype=float) for sizes in ranges) > MAX_CATEGORIES:
             raise AgogError(f"the space has more than {MAX_CATEGORIES:,} categories in all")
@@ -74,22 +68,21 @@ class Layout:
             newest_frame: Images are stacks of frames; use only the newest.
         """
         leaves = dict(leaves_of(space, ()))
-        minigrid = is_minigrid(space)
         if keys is not None:
             leaves = selected(leaves, [keys] if isinstance(keys, str) else keys)
-        elif minigrid and leaves.pop(("mission",), None) is not None:
+        elif is_minigrid(space) and leaves.pop(("mission",), None) is not None:
             logging.getLogger("agog").warning("agog leaves out MiniGrid's 'mission' text")
         if not leaves:
             raise AgogError("the observation has no parts to use")
         parts = []
         for path, leaf in leaves.items():
             part = part_of(path, leaf)
-            if minigrid and path == ("image",) and is_minigrid_view(part):
-                part = as_minigrid_view(part)
+            if path == ("image",) and has_view(space):
+                part = as_view(part)
             elif is_image(part):
                 part = as_image(part, channels, newest_frame)
             parts.append(part)
-        return cls(parts)
+        return cls(parts, observed=True)
 
     @classmethod
     def of_actions(cls, space: spaces.Space) -> "Layout":
@@ -101,7 +94,10 @@ class Layout:
 
     def describe(self) -> list[dict[str, Any]]:
         """Plain data from which `from_description` rebuilds this layout."""
-        return [vars(part) for part in self.parts]
+        return [
+            {key: value for key, value in vars(part).items() if key in PART or value is not False}
+            for part in self.parts
+        ]
 
     @classmethod
     def from_description(cls, description: Sequence[Mapping[str, Any]]) -> "Layout":
@@ -111,15 +107,19 @@ class Layout:
                 size = 1 if part["kind"] == "image" else prod(part["shape"])
                 bounds = Either(Array(np.int64, size), Array(np.float64, size))
                 expect(part, {"low": bounds, "high": bounds})
+                expect(part.get("unrounded", False), bool, "unrounded")
                 confirm((part["low"] <= part["high"]).all(), "have crossed bounds")
             tuples = [{key: tuple(part[key]) for key in ("path", "shape")} for part in description]
             return cls([Part(**{**a, **b}) for a, b in zip(description, tuples, strict=True)])
 
     def __str__(self) -> str:
-        return ", ".join(f"{p.name} {p.kind} {p.shape}".strip() for p in self.parts)
+        return ", ".join(map(str, self.parts))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and (str(self), self.shape) == (str(other), other.shape)
+        if not isinstance(other, Layout):
+            return False
+        bounds = not (self.observed or other.observed)
+        return [p.meaning(bounds) for p in self.parts] == [p.meaning(bounds) for p in other.parts]
 
     @cached_property
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -157,7 +157,7 @@ class Layout:
             if values.dtype.kind == "f":
                 check_finite(values, lead, label_of(field, part))
             if part.kind == "image":
-                images.append(as_bytes(part, values))
+                images.append(as_pixels(part, values, label_of(field, part)))
                 continue
             values = values.reshape(*lead, len(part.low))
             if part.kind == "reals":

@@ -1,5 +1,6 @@
 """Cuts a Gymnasium space into its arrays, and says of what kind each is."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
@@ -12,7 +13,6 @@ from agog.errors import AgogError, choose, unknown
 
 MAX_CODES = 32  # an integer Box with at most this many values holds codes, not quantities
 MIN_IMAGE_SIDE = 16  # smaller arrays gain nothing from convolutions
-MINIGRID_CODES = (11, 6, 4)  # object, colour, state (or the agent's direction, in the full view)
 READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 Path = tuple[str | int, ...]
@@ -30,10 +30,22 @@ class Part:
     high: np.ndarray
     channels_last: bool = False
     newest_frame: bool = False
+    unrounded: bool = False  # an image is held as floats, not bytes
 
     @property
     def name(self) -> str:
         return ".".join(map(str, self.path))
+
+    def __str__(self) -> str:
+        words = [self.name, self.kind, str(self.shape), "from", _brief(self.low)]
+        words += ["to", _brief(self.high), "channels last" * self.channels_last]
+        return " ".join(filter(None, [*words, "newest frame" * self.newest_frame]))
+
+    def meaning(self, with_bounds: bool) -> tuple:
+        """What must stay the same for a trained network to fit. The width of a type need not."""
+        ranged = with_bounds or self.kind != "reals"
+        bounds = [_rounded(bound).tolist() for bound in (self.low, self.high) if ranged]
+        return self.path, self.kind, self.shape, self.channels_last, self.newest_frame, bounds
 
     def planes(self, values: np.ndarray) -> np.ndarray:
         """Arrange images as [..., channels, height, width], with stacked frames as channels."""
@@ -46,9 +58,18 @@ class Part:
         return values.reshape(*lead, prod(values.shape[len(lead) : -2]), *values.shape[-2:])
 
 
-def is_minigrid(space: spaces.Space) -> bool:
-    """Whether this is MiniGrid's observation, with or without its mission."""
-    return isinstance(space, spaces.Dict) and {"image", "direction"} <= set(space)
+def _rounded(bound: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return bound.astype(np.float32) if bound.dtype.kind == "f" else bound
+
+
+def _brief(bound: np.ndarray) -> str:
+    """A long bound is abridged, and its checksum shows when two such differ."""
+    values = _rounded(bound)
+    if len(np.unique(values)) == 1:
+        return str(values[0])
+    rest = f" ... #{zlib.crc32(values.tobytes()):08x}" if len(values) > 8 else ""
+    return f"[{' '.join(map(str, values[:8]))}{rest}]"
 
 
 def joined_box(first: Any, second: Any) -> spaces.Box | None:
@@ -74,6 +95,8 @@ def leaves_of(space: spaces.Space, path: Path) -> Iterator[tuple[Path, spaces.Sp
 def selected(leaves: dict[Path, spaces.Space], keys: Sequence[str]) -> dict[Path, spaces.Space]:
     names = {p: {".".join(map(str, p[: n + 1])) for n in range(len(p))} for p in leaves}
     known = set().union(*names.values())
+    if not keys:
+        raise AgogError("the observation has no parts to use")
     for key in keys:
         if str(key) not in known:
             raise unknown("observation key", key, sorted(known))
@@ -106,20 +129,6 @@ def part_of(path: Path, space: spaces.Space) -> Part:
     return Part(path, kind, tuple(space.shape or ()), str(space.dtype), low, high)
 
 
-def is_minigrid_view(part: Part) -> bool:
-    if len(part.shape) != 3 or 3 not in part.shape[::2] or part.dtype != "uint8":
-        return False
-    # Rendered views are whole tiles of 8 pixels or more; grids of codes are at most 25 cells wide.
-    return max(part.shape) <= 25 and part.shape[1] != 24
-
-
-def as_minigrid_view(part: Part) -> Part:
-    """MiniGrid declares pixels, but holds codes."""
-    codes = np.reshape(MINIGRID_CODES, (3,) if part.shape[2] == 3 else (3, 1, 1))
-    high = np.broadcast_to(codes - 1, part.shape).flatten()
-    return replace(part, kind="categories", low=np.zeros_like(high), high=high)
-
-
 def is_image(part: Part) -> bool:
     if part.kind != "reals" or not 2 <= len(part.shape) <= 4:
         return False
@@ -140,4 +149,5 @@ def as_image(part: Part, channels: str | None, newest_frame: bool) -> Part:
         high=part.high[:1],
         channels_last=last,
         newest_frame=newest_frame and not flat,
+        unrounded=part.dtype != "uint8",
     )
