@@ -1,5 +1,8 @@
 """Observations that are awkward to read are learned from all the same."""
 
+from contextlib import ExitStack
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,13 +11,16 @@ from gymnasium import spaces
 from strangers import stranger
 
 import agog
-from agog.agents.driver import resume, train
+from agog.agents.driver import Run, resume, train
 from agog.agents.evaluation import evaluate
 from agog.agents.plan import Limits, Plan
+from agog.agents.team import ALONE
 from agog.encoders.whitening import WhitenedConvolutions
 from agog.envs.noise import KINDS
 from agog.envs.task import Task
 from agog.nets.trunk import Convolutions
+from agog.runs import RunFolder
+from agog.spaces.parts import as_image
 
 TWO = spaces.Discrete(2)
 ODD = spaces.Sequence(TWO)
@@ -127,6 +133,19 @@ def test_a_picture_beside_a_direction_is_not_taken_for_codes(tmp_path, side, kin
 
     assert learned(quiz(grid(side), shows), tmp_path, shows)
     assert agog.load_policy(tmp_path).observations.parts[1].kind == kind
+
+
+def test_a_run_that_rounded_its_pictures_resumes_so(tmp_path, monkeypatch):
+    def rounding(*options):
+        return replace(as_image(*options), unrounded=False)
+
+    plan = Plan(quiz(spaces.Box(0, 255, (16, 16, 3)), halves(0.1, 0.4)), Limits(40))
+    with monkeypatch.context() as patch:
+        patch.setattr("agog.spaces.layout.as_image", rounding)
+        train(plan, tmp_path)
+    with ExitStack() as stack:
+        run = Run(plan, stack, ALONE, RunFolder(tmp_path).load())
+        assert not run.arena.obs.images[0].any()
 
 
 def test_widened_actions_are_refused_by_resume_and_eval(tmp_path):

@@ -168,6 +168,10 @@ class Run:
         self.watchdog = stack.enter_context(Watchdog(self.deadline, lambda: self.interrupted))
         envs = self.watchdog.open(partial(task.make_vector, *making))
         layouts, num_envs = task.layouts(envs), envs.num_envs
+        if state is not None:
+            check_same_spaces(layouts, state)
+            # An older run may have rounded its pictures, and must go on seeing them so.
+            layouts = Layout.from_description(state["curiosity"]["observations"]), layouts[1]
         settings, unit = settings_for(*layouts), RewardUnit()
         self.agent = kind(
             Setup(*layouts, settings, np.random.default_rng([plan.seed, 1]), device, unit)
@@ -187,7 +191,6 @@ class Run:
             if engine.weight is not None:  # it is in the task's unit, and so tells that unit
                 unit.size = abs(weight_at(engine.weight, 0)) / SHARE
         else:
-            check_same_spaces(layouts, state)
             arena.curiosity = Curiosity.from_state(
                 state["curiosity"], num_envs, device, plan.reward
             )
