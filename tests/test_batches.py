@@ -65,7 +65,8 @@ def test_convolutions_meet_few_sizes():
 def test_an_engine_compiles_little_for_blocks_that_differ_a_little(reward, monkeypatch):
     monkeypatch.setattr("agog.nets.hardware._has_bfloat16", lambda: True)
     spaces = gym.spaces.Box(-9, 9, (6,)), gym.spaces.Discrete(3)
-    engine = agog.Curiosity(*spaces, 8, reward=reward, learn_every=256)
+    options = {"judge": False} if reward == "wonder" else {}  # or none of this noise is encoded
+    engine = agog.Curiosity(*spaces, 8, reward=reward, learn_every=256, **options)
     rng, never, counts = np.random.default_rng(0), np.zeros((32, 8), bool), []
     with Compiled() as seen:
         for fillers in range(16):

@@ -48,6 +48,11 @@ class Shape:
         cells = sum(int(np.prod(pooled_shape(image))) for image in self.images)
         return Shape(self.sizes, self.reals + cells)
 
+    def shrunk(self, pixels: int) -> "Shape":
+        """The shape of `Components.shrunk`."""
+        images = tuple(_in_cells(image, _shrinking(image, pixels)) for image in self.images)
+        return Shape(self.sizes, self.reals, images)
+
 
 @dataclass
 class Components:
@@ -104,11 +109,18 @@ class Components:
         # Kept, since the engine, its reward and their updates all ask about one block.
         reals = [self.reals] if self.reals.shape[-1] else []
         for image in self.flat().images:
-            cells = np.zeros((len(image), *pooled_shape(image.shape[1:])), np.float32)
-            sums = np.empty(image.shape[-1], np.int32 if image.dtype == np.uint8 else np.float64)
-            _average_cells(np.ascontiguousarray(image), _cell_side(image.shape[1:]), sums, cells)
+            cells = _averaged(image, _cell_side(image.shape[1:]))
             reals.append(cells.reshape(*self.reals.shape[:-1], np.prod(cells.shape[1:])))
         return Components(self.categories, np.concatenate(reals, -1))
+
+    def shrunk(self, pixels: int) -> "Components":
+        """Average each image of a flat batch down to about so many pixels. 0 keeps them all."""
+        images = list(self.images)
+        for at, image in enumerate(images):
+            if (side := _shrinking(image.shape[1:], pixels)) > 1:
+                cells = 255 * _averaged(image, side)
+                images[at] = np.rint(cells).astype(np.uint8) if image.dtype == np.uint8 else cells
+        return Components(self.categories, self.reals, tuple(images))
 
     @staticmethod
     def concatenate(blocks: Sequence["Components"]) -> "Components":
@@ -126,8 +138,22 @@ def _cell_side(image: Sequence[int]) -> int:
 
 def pooled_shape(image: Sequence[int]) -> tuple[int, int, int]:
     """The (channels, rows, columns) of cells that an image of this shape is pooled to."""
-    side = _cell_side(image)
+    return _in_cells(image, _cell_side(image))
+
+
+def _shrinking(image: Sequence[int], pixels: int) -> int:
+    return int(np.ceil(np.sqrt(image[1] * image[2] / pixels))) if pixels else 1
+
+
+def _in_cells(image: Sequence[int], side: int) -> tuple[int, int, int]:
     return image[0], -(-image[1] // side), -(-image[2] // side)
+
+
+def _averaged(images: np.ndarray, side: int) -> np.ndarray:
+    cells = np.zeros((len(images), *_in_cells(images.shape[1:], side)), np.float32)
+    sums = np.empty(images.shape[-1], np.int32 if images.dtype == np.uint8 else np.float64)
+    _average_cells(np.ascontiguousarray(images), side, sums, cells)
+    return cells
 
 
 @njit(cache=True, nogil=True)

@@ -29,6 +29,7 @@ from agog.rewards.scale import Scale
 from agog.rewards.schedule import Weight, checked_weight, weight_at
 from agog.rewards.survey import survey_noise
 from agog.settings import checked
+from agog.sizing import ENGINE_COPIES, afford, step_bytes, thinning
 from agog.spaces import Layout
 from agog.steps import Steps
 from agog.transitions import Transitions, to_numpy
@@ -58,7 +59,8 @@ class Curiosity(Stateful):
         normalize: Centre the pay and bring it to size 1. With `weight=1`, False gives the raw pay.
         seed: Seeds the engine's private random generator.
         device: Where the networks run.
-        learn_every: Transitions between updates. By default the reward chooses.
+        learn_every: Transitions between updates. By default the reward chooses, and large
+            spaces get fewer.
         keys: The parts of a Dict or Tuple observation to use, as dotted names.
         channels: "first" or "last", where an image's shape does not tell.
         newest_frame: Images are stacks of frames; use only the newest.
@@ -108,6 +110,7 @@ class Curiosity(Stateful):
         if not isinstance(action_space, Layout):
             action_space = Layout.of_actions(action_space)
         self.observations, self.actions = observation_space, action_space
+        step = step_bytes(self.observations, self.actions)
         self.num_envs = checked("num_envs", num_envs, int, low=1)
         self.weight = checked_weight(weight)
         self.start_after = checked("start_after", start_after, int)
@@ -127,7 +130,10 @@ class Curiosity(Stateful):
         self._learn_every = learn_every
         if learn_every is None:
             learn_every = max(self.reward.learn_every, MIN_ROWS * self.num_envs)
+            learn_every = -(-learn_every // thinning(step))
         self.learn_every = checked("learn_every", learn_every, int, low=1)
+        needed = ENGINE_COPIES * self.learn_every * step
+        afford(needed, f"learn_every={self.learn_every}", "Lower it")
 
         self.scale = Scale(self.reward.least_scale)
         self.transitions = 0

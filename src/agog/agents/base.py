@@ -1,7 +1,7 @@
 """What the driver asks of an agent, and what a trained one offers its user."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,11 +11,13 @@ from agog.agents.arena import Arena
 from agog.checkpoint import Stateful
 from agog.components import Components
 from agog.errors import AgogError
+from agog.sizing import COPIES, afford, step_bytes, thinning
 from agog.spaces import Layout
 from agog.transitions import map_leaves, to_numpy
 from agog.units import RewardUnit
 
 MAX_DENSE = 2**14
+USUAL_ROLLOUT = 128  # steps of each env between two calls of `collect`, at most
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,18 @@ class Agent(Stateful):
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
         """Return the settings that follow from the spaces. Raise if they cannot be served."""
         return {}
+
+    @classmethod
+    def sized(
+        cls, observations: Layout, actions: Layout, settings: Any, fixed: Collection[str]
+    ) -> Any:
+        """Return `settings` fitted to large spaces, but for the `fixed` ones. Raise if none fit."""
+        thinner = thinning(step := step_bytes(observations, actions))
+        if thinner > 1 and "num_envs" not in fixed:
+            settings = replace(settings, num_envs=max(settings.num_envs // thinner, 1))
+        needed = COPIES * settings.num_envs * USUAL_ROLLOUT * step
+        afford(needed, f"{settings.num_envs:,} envs", "Lower num_envs, or use the agent 'ppo'")
+        return settings
 
     def begin(self) -> None:
         """Prepare a new run, before its folder is made. A loaded agent is never asked."""

@@ -3,26 +3,32 @@
 import logging
 import math
 import shutil
+import time
 
 from agog.plots import short_number
 from agog.runs import RunFolder
 
 MAX_MARGIN = 2**28  # bytes left for other programs, on a disk that is large enough
+NOTABLE = 5e8  # bytes of history, below which its size is not announced
 
 
 class DiskWatch:
-    """Warns once if the history will not fit, and says when to stop with room for a checkpoint."""
+    """Says once how large the history will be, and when to stop with room for a checkpoint.
 
-    def __init__(self, folder: RunFolder, max_steps: float) -> None:
-        self.folder, self.max_steps = folder, max_steps
-        self.full = self.warned = False
-        self.first: tuple[int, int] | None = None
+    The run ends at `max_steps` or at the `deadline`, which is by `time.perf_counter`.
+    """
+
+    def __init__(self, folder: RunFolder, max_steps: float, deadline: float = math.inf) -> None:
+        self.folder, self.max_steps, self.deadline = folder, max_steps, deadline
+        self.full = self.warned = self.announced = False
+        self.first: tuple[int, int, float] | None = None
         self.last_size = self.largest_write = 0
 
     def check(self, steps: int, size: int) -> None:
         """Call after each rollout, with the run's steps and the history's bytes."""
+        now = time.perf_counter()
         if self.first is None:
-            self.first, self.last_size = (steps, size), size
+            self.first, self.last_size = (steps, size, now), size
         self.largest_write = max(self.largest_write, size - self.last_size)
         self.last_size = size
         usage = shutil.disk_usage(self.folder.path)
@@ -31,13 +37,20 @@ class DiskWatch:
         self.full = room <= 0
         if self.full or self.warned or size == self.first[1]:
             return
-        rate = (size - self.first[1]) / max(1, steps - self.first[0])
-        # A run that only time limits is warned once it has used a tenth of the room.
-        needed = rate * (self.max_steps - steps) if math.isfinite(self.max_steps) else 9 * size
-        if needed > room:
+        made = max(1, steps - self.first[0])
+        rate, speed = (size - self.first[1]) / made, made / max(now - self.first[2], 1e-9)
+        coming = max(min(self.max_steps - steps, speed * (self.deadline - now)), 0)
+        if rate * coming > room:
             self.warned = True
             logging.getLogger("agog").warning(
                 f"agog: the history takes {short_number(rate)} bytes a step, so the disk has room "
                 f"for about {short_number(room / rate)} more steps. The run will stop there. "
                 "Free some space, or use --no-history"
+            )
+        elif not self.announced and rate * coming > NOTABLE:
+            self.announced = True
+            logging.getLogger("agog").warning(
+                f"agog: the history takes {short_number(rate)} bytes a step, so about "
+                f"{(size + rate * coming) / 1e9:,.1f} GB if the run goes on to its limit. "
+                "--no-history keeps none"
             )

@@ -160,7 +160,9 @@ class Run:
 
         def settings_for(*layouts: Layout) -> Any:
             defaults = kind.defaults(*layouts, curious=plan.reward != "none")
-            return configure(kind.Settings, {**defaults, **chosen})
+            settings = configure(kind.Settings, {**defaults, **chosen})
+            # A stored network keeps its shape, whatever a new one would get.
+            return kind.sized(*layouts, settings, chosen if state is None else asdict(settings))
 
         # A simulator cannot be restored, so each resume plays fresh episodes.
         env_seed = derived_seed(plan.seed, 0, state["steps"] if state else 0, team.rank)
@@ -221,7 +223,7 @@ class Run:
         """Train until a limit is reached or a signal comes, and leave a checkpoint."""
         plan, validator = self.plan, self.validator
         self.folder, self.max_steps = folder, plan.limits.max_steps
-        self.disk = DiskWatch(folder, self.max_steps)
+        self.disk = DiskWatch(folder, self.max_steps, self.deadline)
         self.arena.should_stop = self._should_stop
         with stopping_on_signals(self):
             self.team.from_leader(lambda: folder.write_settings(asdict(plan)))

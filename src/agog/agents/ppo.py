@@ -1,6 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017), for every action space."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,10 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from agog.agents import rollouts
 from agog.agents.actor_critic import ActorCritic
 from agog.agents.arena import Arena, Diverged
 from agog.agents.balance import Balance
 from agog.agents.base import Agent, Policy, Setup
+from agog.agents.digits import Digits
 from agog.agents.likelihood import Likelihood
 from agog.agents.motor import Motor
 from agog.agents.senses import Senses
@@ -47,6 +49,8 @@ class Settings:
     revival: float = 3.0  # for an observation of a few categories
     max_gradient_norm: float = setting(0.5, low=1e-9)
     width: int = setting(128, low=2)
+    pixels: int = 0  # that the convolutions see of an image, at most; 0 for all
+    options: int = 0  # a choice among more is made as two digits; 0 for never
     memory: bool = False
     last_actions: int = 4
     last_rewards: int = 0
@@ -73,7 +77,7 @@ class Actor(Policy):
         self.senses = agent.new_senses(num_envs)
         self.needs_reward = agent.settings.last_rewards > 0
         self.state = torch.zeros(num_envs, self.network.state_width, device=self.device)
-        self.motor = Motor(self.actions)
+        self.motor, self.digits = Motor(self.actions), agent.digits
 
     def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
         return self.carry_out(self.think(obs, reward, restarted))
@@ -92,7 +96,7 @@ class Actor(Policy):
         if action.reals.size:
             action = Components(action.categories, self.motor.in_bounds(action.reals))
         self.senses.action = action
-        return action
+        return self.digits.read(action)
 
 
 class PPO(Agent):
@@ -107,10 +111,12 @@ class PPO(Agent):
         if settings.memory and settings.rollout % SEQUENCE:
             raise AgogError(f"with memory, rollout must be a multiple of {SEQUENCE}")
         self.grain = Grain(setup.observations.shape, setup.actions.shape)
+        self.digits = Digits(setup.actions.shape, settings.options)
         seen = setup.observations.shape
-        inputs = seen.pooled() + self.new_senses(1).shape + Shape(images=seen.images)
+        images = seen.shrunk(settings.pixels).images
+        inputs = seen.pooled() + self.new_senses(1).shape + Shape(images=images)
         with seeded(self.rng):
-            self.network = ActorCritic(inputs, setup.actions.shape, settings.width, settings.memory)
+            self.network = ActorCritic(inputs, self.digits.shape, settings.width, settings.memory)
         self.balance = Balance(seen, inputs)
         self.balance.begin(self.network)
         self.network.to(setup.device)
@@ -127,11 +133,17 @@ class PPO(Agent):
         rate = {"learning_rate": REAL_LEARNING_RATE} if actions.shape.reals else {}
         return {"see_compressor": curious, **rate}
 
+    @classmethod
+    def sized(
+        cls, observations: Layout, actions: Layout, settings: Any, fixed: Collection[str]
+    ) -> Any:
+        return rollouts.fitted(observations, actions, settings, fixed, SEQUENCE)
+
     def new_senses(self, num_envs: int) -> Senses:
         settings = self.settings
         grain = self.grain if settings.see_compressor else None
-        shape = self.setup.actions.shape
-        return Senses(shape, num_envs, settings.last_actions, settings.last_rewards, grain)
+        pasts = settings.last_actions, settings.last_rewards
+        return Senses(self.digits.shape, num_envs, *pasts, grain, settings.pixels)
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Actor:
         return Actor(self, num_envs, rng, greedy)

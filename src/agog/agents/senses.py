@@ -16,6 +16,7 @@ class Senses:
         last_actions: How many of its own actions the policy sees.
         last_rewards: How many of the task's rewards it sees.
         grain: What the compressor counts as the same observation; None hides its state.
+        pixels: Larger images are averaged down to about this many; 0 leaves them whole.
     """
 
     def __init__(
@@ -25,8 +26,9 @@ class Senses:
         last_actions: int,
         last_rewards: int,
         grain: Grain | None,
+        pixels: int = 0,
     ) -> None:
-        self.grain = grain
+        self.grain, self.pixels = grain, pixels
         self.recall = Recall(actions, num_envs)
         self.choices = np.zeros((num_envs, last_actions, len(actions.sizes)), np.int32)
         self.amounts = np.zeros((num_envs, last_actions, actions.reals))
@@ -43,7 +45,7 @@ class Senses:
 
     def read(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
         """Return `obs` pooled, its images, and components of `shape`. Then set `action`."""
-        images, obs = obs.images, obs.pooled()
+        images, obs = obs.images and obs.shrunk(self.pixels).images, obs.pooled()
         newest = self.action.categories + 1, self.action.reals, reward
         pasts: list[np.ndarray] = [self.choices, self.amounts, self.rewards]
         for past, value in zip(pasts, newest, strict=True):

@@ -1,6 +1,6 @@
 """Learning to think (Schmidhuber, 2015): a controller learns what to ask its frozen model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,6 +93,8 @@ class Think(ppo.PPO):
         shapes = setup.observations.shape, setup.actions.shape
         if setup.settings.memory:
             raise AgogError("the agent 'think' has no memory but its model's; 'ppo' has its own")
+        if setup.settings.options:
+            raise AgogError("the agent 'think' takes each choice whole; 'ppo' can split them")
         self.model = RecurrentModel(*shapes, setup.rng, setup.device)
         super().__init__(setup)
         settings = self.settings
@@ -107,6 +109,12 @@ class Think(ppo.PPO):
     @classmethod
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
         return {}
+
+    @classmethod
+    def sized(
+        cls, observations: Layout, actions: Layout, settings: Any, fixed: Collection[str]
+    ) -> Any:
+        return super().sized(observations, actions, settings, {*fixed, "options"})
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Thinker:
         return Thinker(self, num_envs, rng, greedy)

@@ -6,7 +6,10 @@ from torch import Tensor
 
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
+from agog.sizing import LARGEST, USUAL_ROWS, afford
 from agog.stats import RunningMoments
+
+ONE_HOT_BYTES = 16  # for each value: itself, a prediction, their difference and a gradient
 
 
 class Dense(Stateful):
@@ -17,6 +20,8 @@ class Dense(Stateful):
     def __init__(self, shape: Shape, device: torch.device) -> None:
         self.shape, self.device, self.offsets = shape, device, shape.offsets
         self.width = int(self.offsets[-1]) + shape.reals
+        needed = ONE_HOT_BYTES * USUAL_ROWS * int(self.offsets[-1])
+        afford(needed, f"spelling out {self.offsets[-1]:,} categories", LARGEST)
         self.moments = RunningMoments(shape.reals)
 
     def adapt(self, batch: Components) -> None:

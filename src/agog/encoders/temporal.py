@@ -9,6 +9,7 @@ from agog.components import Components, Shape
 from agog.encoders.pairs import later_pairs
 from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
 from agog.nets.perceptron import Perceptron
+from agog.sizing import sample_rows
 from agog.steps import Steps
 
 WIDTH = 32
@@ -25,6 +26,7 @@ class TemporalCode(Stateful):
 
     def __init__(self, shape: Shape, rng: np.random.Generator, device: torch.device) -> None:
         self.rng, self.device = rng, device
+        self.batch = sample_rows(shape.width, BATCH)
         with seeded(rng):
             self.trunk, self.head = Trunk(shape, HIDDEN), mlp(HIDDEN, WIDTH)
         self.network = nn.ModuleList([self.trunk, self.head]).to(device)
@@ -39,13 +41,13 @@ class TemporalCode(Stateful):
     def learn(self, steps: Steps, kept: np.ndarray | None = None) -> float:
         """Train on a block. Returns the last loss."""
         batches = -(-int(steps.valid.sum()) // TRANSITIONS_PER_BATCH)
-        starts, ends = later_pairs(steps, batches * BATCH, DISCOUNT, self.rng)
+        starts, ends = later_pairs(steps, batches * self.batch, DISCOUNT, self.rng)
         earlier, later = steps.obs.flat()[starts], steps.next_obs.flat()[ends]
         self.trunk.adapt(later)
         earlier, later = earlier.to(self.device), later.to(self.device)
         with torch.enable_grad():
-            for start in range(0, len(later), BATCH):
-                rows = slice(start, start + BATCH)
+            for start in range(0, len(later), self.batch):
+                rows = slice(start, start + self.batch)
                 with fast_precision(self.device):
                     both = Components.concatenate([earlier[rows], later[rows]])
                     codes = self.perceptron(both, kept)

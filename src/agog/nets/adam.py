@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
+from agog.sizing import afford_weights
 
 
 class Adam(Stateful):
@@ -22,6 +23,7 @@ class Adam(Stateful):
         self, parameters: Iterable[nn.Parameter], rate: float, max_norm: float = float("inf")
     ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
+        afford_weights(sum(parameter.numel() for parameter in self.parameters))
         self.rate, self.max_norm = rate, max_norm
         self.values = nn.utils.parameters_to_vector(self.parameters).detach()
         self.gradient = torch.zeros_like(self.values)

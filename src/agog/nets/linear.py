@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.nets.batches import at_usual_size, padded
+from agog.sizing import afford_weights
 
 MIN_ROWS = 64  # below this, starting oneDNN costs more than it saves
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
@@ -13,6 +14,10 @@ _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_suppor
 
 class Linear(nn.Linear):
     """PyTorch sends float32 products to MKL, which runs at half oneDNN's speed on AMD's CPUs."""
+
+    def __init__(self, in_features: int, out_features: int, bias: bool = True) -> None:
+        afford_weights(in_features * out_features)
+        super().__init__(in_features, out_features, bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.added_to(self.bias, inputs)

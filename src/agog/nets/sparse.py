@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from agog.components import Shape
 from agog.nets.hardware import Mirror
 from agog.placement import placed
+from agog.sizing import afford_weights
 
 MAX_ONE_HOT = 4096
 
@@ -26,6 +27,7 @@ class CategorySum(nn.Module):
         super().__init__()
         offsets = Shape(tuple(size - 1 for size in sizes)).offsets
         self.offsets = offsets[:-1] - 1
+        afford_weights(int(offsets[-1]) * width)
         self.rows = nn.Parameter(torch.randn(max(offsets[-1], 1), width) / len(sizes) ** 0.5)
         self.offsets_mirror, self.gains_mirror = Mirror(), Mirror()
 

@@ -12,6 +12,7 @@ from agog.nets.batches import at_usual_size
 from agog.nets.hardware import Mirror, standardised
 from agog.nets.linear import Linear
 from agog.nets.sparse import CategorySum
+from agog.sizing import afford_weights
 from agog.stats import RunningMoments
 
 
@@ -79,6 +80,7 @@ class Convolutions(nn.Sequential):
             layers += [layer, nn.ReLU(inplace=True)]
             channels = out
             height, breadth = (height - kernel) // stride + 1, (breadth - kernel) // stride + 1
+        afford_weights(channels * height * breadth * width)
         super().__init__(*layers, nn.Flatten(), nn.Linear(channels * height * breadth, width))
 
     def forward(self, images: Tensor) -> Tensor:

@@ -8,11 +8,14 @@ from numba import njit
 
 from agog.checkpoint import COUNT, Array, Stateful, confirm
 from agog.components import Components, Shape
+from agog.sizing import sample_rows
 from agog.steps import Steps
 
 # For each env. Then the oldest are overwritten, and a policy can learn to be paid for them again.
 CAPACITY, SMALL_CAPACITY = 4096, 512
 WIDE = 256  # components, beyond which encoding a large memory again costs too much
+MAX_VALUES, MIN_CAPACITY = 2**21, 4  # for each env, so very wide observations are fewer still
+RECODED_AT_ONCE = 4096
 SPACING_ENVS = 16
 
 Encode = Callable[[Components], np.ndarray]
@@ -29,7 +32,9 @@ class EpisodeMemory(Stateful):
         self.codes: np.ndarray = np.zeros((num_envs, 0, code_width), np.float32)
         self.counts = np.zeros(num_envs, np.int64)
         self.sizes = np.array(shape.sizes)
-        self.capacity = SMALL_CAPACITY if shape.width > WIDE else CAPACITY
+        few = min(max(MAX_VALUES // shape.width, MIN_CAPACITY), SMALL_CAPACITY)
+        self.capacity = few if shape.width > WIDE else CAPACITY
+        self.width = shape.width
 
     @property
     def size(self) -> int:
@@ -59,8 +64,9 @@ class EpisodeMemory(Stateful):
 
     def refresh(self, encode: Encode) -> None:
         """Encode everything again."""
-        held = np.arange(self.codes.shape[1]) < self.counts[:, None]
-        if held.any():
+        env, slot = np.nonzero(np.arange(self.codes.shape[1]) < self.counts[:, None])
+        for start in range(0, len(env), rows := sample_rows(self.width, RECODED_AT_ONCE)):
+            held = env[start : start + rows], slot[start : start + rows]
             self.codes[held] = encode(Components(self.categories[held], self.reals[held]))
 
     def spacing(self) -> float:
@@ -85,6 +91,7 @@ class EpisodeMemory(Stateful):
     def restore(self, state: Mapping[str, Any]) -> None:
         super().restore(state)
         room = self.codes.shape[1]
+        self.capacity = max(self.capacity, room)  # a file may hold more than is now allowed
         alike = room == self.categories.shape[1] == self.reals.shape[1]
         confirm(
             alike and min(self.counts.max(), self.capacity) <= room, "lacks what it has counted"

@@ -16,6 +16,7 @@ from numba import njit
 from agog.checkpoint import Stateful
 from agog.components import Components, Shape
 from agog.grain import Grain
+from agog.sizing import sample_rows
 from agog.stats import CLIP, RunningMoments
 from agog.steps import Steps
 
@@ -60,8 +61,9 @@ class NoiseJudge(Stateful):
         # Whole stretches of a few envs, since an episode's own past predicts it best.
         envs = self.rng.permutation(steps.valid.shape[1])
         column, time = np.nonzero(steps.valid.T[envs])
-        start = self.rng.integers(max(len(time) - SAMPLE, 0) + 1)
-        column, time = column[start : start + SAMPLE], time[start : start + SAMPLE]
+        rows = sample_rows(len(self.grain.kept), SAMPLE)
+        start = self.rng.integers(max(len(time) - rows, 0) + 1)
+        column, time = column[start : start + rows], time[start : start + rows]
         sample = steps[time, envs[column]]
         before, after = (comparable(x, self.grain.moments) for x in (sample.obs, sample.next_obs))
         actions = comparable(sample.action, self.grain.action_moments)

@@ -11,6 +11,7 @@ from agog.nets import Adam, Trunk, mlp, seeded
 from agog.nets.perceptron import Perceptron
 from agog.placement import placed_together
 from agog.rewards.noise_judge import apart, comparable
+from agog.sizing import sample_rows
 from agog.steps import Steps
 
 WIDTH = 32
@@ -32,6 +33,7 @@ class Recurrence(Stateful):
         self, shape: Shape, grain: Grain, rng: np.random.Generator, device: torch.device
     ) -> None:
         self.grain, self.rng, self.device = grain, rng, device
+        self.batch = sample_rows(shape.width, BATCH)
         with seeded(rng):
             self.trunk, self.head = Trunk(shape, WIDTH), mlp(WIDTH, 1)
         for parameter in self.head[-1].parameters():
@@ -54,34 +56,34 @@ class Recurrence(Stateful):
         _, firsts, which, counts = np.unique(keys[time, env], True, True, True)
         new = self.rng.permutation(firsts[unseen[time[firsts], env[firsts]]])
         batches = -(-len(time) // TRANSITIONS_PER_BATCH)
-        new, anyone = new[: batches * BATCH], self.rng.integers(len(time), size=BATCH)
+        new, anyone = new[: batches * self.batch], self.rng.integers(len(time), size=self.batch)
 
         rows = np.concatenate([anyone, new])
         starts, ends = steps.obs[time[rows], env[rows]], steps.next_obs[time[rows], env[rows]]
-        self.trunk.adapt(ends[:BATCH])
+        self.trunk.adapt(ends[: self.batch])
         before, after = (
             comparable(batch, self.grain.moments) * self.grain.kept for batch in (starts, ends)
         )
-        unrelated = apart(after[:BATCH], after[:BATCH][::-1]).mean() + 1e-9
+        unrelated = apart(after[: self.batch], after[: self.batch][::-1]).mean() + 1e-9
         recurs = np.where(
             counts[which[rows]] > 1, 1, np.exp(-apart(before, after) / (NEAR * unrelated))
         )
-        self.usual = float(recurs[:BATCH].mean()) + 1e-6
+        self.usual = float(recurs[: self.batch].mean()) + 1e-6
         if not len(new):
             return
         # The share that recurs is known at once; the network learns only who departs from it.
-        rate = (recurs[BATCH:].sum() + self.usual) / (len(new) + 1 + 1e-3)
+        rate = (recurs[self.batch :].sum() + self.usual) / (len(new) + 1 + 1e-3)
         self.base_logit = float(np.log(rate / (1 - rate)))
         targets = torch.as_tensor(recurs, dtype=torch.float32, device=self.device)
-        ends, parts = ends.to(self.device), -(-len(new) // BATCH)
+        ends, parts = ends.to(self.device), -(-len(new) // self.batch)
         for picked in placed_together(
-            np.array_split(np.arange(BATCH, len(rows)), parts), self.device
+            np.array_split(np.arange(self.batch, len(rows)), parts), self.device
         ):
             loss = nn.functional.binary_cross_entropy_with_logits(
                 self._logits(ends[picked]), targets[picked]
             )
             self.optimiser.minimise(loss)
-        self.doubtful = bool(self.trust(ends[BATCH:]).min() < 1)
+        self.doubtful = bool(self.trust(ends[self.batch :]).min() < 1)
 
     def _logits(self, batch: Components) -> torch.Tensor:
         return self.perceptron(batch, self.grain.kept)[:, 0] + self.base_logit
