@@ -1,6 +1,5 @@
 """Defaults follow the size of the spaces, and what cannot fit is refused."""
 
-import json
 import logging
 import subprocess
 import sys
@@ -20,6 +19,7 @@ from agog.agents.plan import Limits, Plan
 from agog.components import Components, Shape
 from agog.envs.task import Task
 from agog.rewards.episode_memory import EpisodeMemory
+from agog.runs import RunFolder
 from agog.spaces import Layout
 
 TWO, FEW = Discrete(2), Box(-1, 1, (4,))
@@ -175,7 +175,7 @@ gymnasium.register("SizingLarge-v0", Large)
 
 def test_a_run_on_large_spaces_is_sized_and_plays(tmp_path):
     driver.train(Plan(Task("SizingLarge-v0"), Limits(40)), tmp_path)
-    stored = json.loads((tmp_path / "run.json").read_text())["overrides"]
+    stored = RunFolder(tmp_path).read_settings()["overrides"]
     assert (stored["num_envs"], stored["pixels"], stored["options"]) == (8, 16384, 4096)
     policy, env = agog.load_policy(tmp_path), Large()
     assert max(policy(env.reset()[0]) for _ in range(20)) in range(128, 5000)
@@ -184,9 +184,9 @@ def test_a_run_on_large_spaces_is_sized_and_plays(tmp_path):
 def test_a_run_from_before_these_settings_goes_on_with_its_own_network(tmp_path):
     whole = {"num_envs": 1, "width": 8, "pixels": 0, "options": 0}
     driver.train(Plan(Task("SizingLarge-v0"), Limits(4), overrides=whole), tmp_path)
-    stored = json.loads((tmp_path / "run.json").read_text())
+    stored = RunFolder(tmp_path).read_settings()
     del stored["overrides"]["pixels"], stored["overrides"]["options"]
-    (tmp_path / "run.json").write_text(json.dumps(stored))
+    RunFolder(tmp_path).write_settings(stored)
     assert agog.load_policy(tmp_path)(Large().reset()[0]) in Large.action_space
     assert driver.resume(tmp_path, Limits(8))["steps"] >= 8
 
