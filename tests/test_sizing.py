@@ -176,7 +176,7 @@ gymnasium.register("SizingLarge-v0", Large)
 def test_a_run_on_large_spaces_is_sized_and_plays(tmp_path):
     driver.train(Plan(Task("SizingLarge-v0"), Limits(40)), tmp_path)
     stored = RunFolder(tmp_path).read_settings()["overrides"]
-    assert (stored["num_envs"], stored["pixels"], stored["options"]) == (8, 16384, 4096)
+    assert (stored["num_envs"], stored["pixels"], stored["options"]) == (16, 16384, 4096)
     policy, env = agog.load_policy(tmp_path), Large()
     assert max(policy(env.reset()[0]) for _ in range(20)) in range(128, 5000)
 
