@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from agog import checkpoint
-from agog.checkpoint import COUNT, Either, expect, reading
+from agog.checkpoint import COUNT, Either, expect, partials, reading
 from agog.errors import AgogError
 
 VERSION = 2  # of the folder as a whole
@@ -79,7 +79,8 @@ class RunFolder:
             raise AgogError(
                 f"{self.path} already holds a run. Go on with --resume, or choose another --out"
             )
-        if self.path.is_file() or any(entry.name != ".lock" for entry in self.path.glob("*")):
+        names = {entry.name for entry in self.path.glob("*")} - {".lock"}
+        if self.path.is_file() or not all(map(partials.NAME.fullmatch, names)):
             raise AgogError(f"{self.path} is not an empty folder. Choose another --out")
 
     def claim(self) -> None:

@@ -16,7 +16,7 @@ import torch
 
 from agog.agents import AGENTS
 from agog.agents.arena import Arena, Diverged
-from agog.agents.base import Setup
+from agog.agents.base import Agent, Setup
 from agog.agents.disk import DiskWatch
 from agog.agents.plan import Limits, Plan
 from agog.agents.scoreboard import Scoreboard
@@ -151,7 +151,7 @@ class Run:
         if plan.tensorboard:
             require("tensorboard", "tensorboard")
         task, device = plan.task, checked_device(team.device(plan.device))
-        kind = resolve("agent", plan.agent, AGENTS)
+        kind = resolve("agent", plan.agent, AGENTS, Agent)
         if team.size > 1:
             check_shareable(plan)
         chosen, options = plan.split_overrides(kind.Settings, reward_class(plan.reward).Settings)

@@ -8,6 +8,7 @@ from agog.checkpoint import Stateful
 from agog.envs.episodes import EpisodeTracker, StartOrder, Window
 from agog.envs.success import Episode, SuccessRule
 
+PROMPT_WINDOW = 64  # episodes
 OVERDUE = 10  # times the longest episode so far
 MIN_PATIENCE = 256  # steps of one episode
 FIRST_PATIENCE = 10_000  # before any episode has ended
@@ -31,7 +32,7 @@ class Scoreboard(Stateful):
 
     def __init__(self, rule: SuccessRule, time_limit: int | None) -> None:
         self.rule, self.time_limit = rule, time_limit
-        self.settled, self.ended = Window(rule), Window(rule)
+        self.settled, self.ended = Window(rule), Window(rule, PROMPT_WINDOW)
         self.episodes = self.longest = 0
         self._said: set[str] = set()
 
@@ -61,7 +62,7 @@ class Scoreboard(Stateful):
             ]
             setattr(self.rule, name, known[0] if known else getattr(self.rule, name))
         if stalled := max(news["stalled"] for news in messages):
-            self.settled, self.ended = Window(self.rule), Window(self.rule)
+            self.settled.episodes, self.ended.episodes = [], []
             self._say_once(
                 "stall",
                 f"an episode has run for {stalled:,} steps without ending, so there is no rate of "

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from agog.agents import AGENTS, driver
+from agog.agents.base import Agent
 from agog.agents.evaluation import evaluate
 from agog.agents.plan import Limits, Plan
 from agog.bench import rivals
@@ -85,7 +86,10 @@ class Job:
         if self.outside:
             rivals.check(self.contender, self.homes)
             return
-        kinds = resolve("agent", plan.agent, AGENTS).Settings, reward_class(plan.reward).Settings
+        kinds = (
+            resolve("agent", plan.agent, AGENTS, Agent).Settings,
+            reward_class(plan.reward).Settings,
+        )
         of_agent, of_engine = plan.split_overrides(*kinds)
         configure(kinds[0], of_agent)
         configure(kinds[1], {k: v for k, v in of_engine.items() if f"reward.{k}" in plan.overrides})

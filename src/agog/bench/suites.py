@@ -137,6 +137,20 @@ SUITES = {
         _rewards("wonder", "none"),
         seeds=(0, 1, 2, 3, 4),
     ),
+    "confirmed": Suite(
+        (
+            _grid("Dynamic-Obstacles-6x6", 600_000),
+            _grid("LavaCrossingS9N2", 600_000),
+            _grid("DoorKey-6x6", 600_000, "sticky"),
+            Trial("CartPole-v1", 500_000),
+            Trial("Acrobot-v1", 500_000),
+            Trial("MountainCarContinuous-v0", 500_000),
+            Trial("FrozenLake8x8-v1", 600_000),
+            Trial("agog/Brink-v0", 500_000),
+            Trial("agog/Temptation-v0", 500_000),
+        ),
+        _rewards("wonder"),
+    ),
     "pixels": Suite(
         (Trial("agog/PixelDoorKey-v0"), Trial("agog/PixelDoorKey-v0", noise="static")),
         _rewards("wonder", "none"),

@@ -39,8 +39,10 @@ def summarise(finished: Sequence[tuple[Job, Result]]) -> list[dict[str, Any]]:
             "return",
             "reference_success",
             "reference_return",
+            "eval_steps",
+            "eval_seconds",
         ):
-            values = [result[key] for result in results if result[key] is not None]
+            values = [result[key] for result in results if result.get(key) is not None]
             if solvable and key in ("steps", "seconds"):
                 values = _to_solve(results, key)
                 stops = [result[key] for result in results if not result["solved"]]

@@ -113,12 +113,12 @@ class EpisodeTracker:
 class Window:
     """The latest episodes."""
 
-    def __init__(self, rule: SuccessRule) -> None:
-        self.rule = rule
+    def __init__(self, rule: SuccessRule, size: int = WINDOW) -> None:
+        self.rule, self.size = rule, size
         self.episodes: list[Episode] = []
 
     def extend(self, episodes: Iterable[Episode]) -> None:
-        self.episodes = [*self.episodes, *episodes][-WINDOW:]
+        self.episodes = [*self.episodes, *episodes][-self.size :]
 
     def score(self) -> Score | None:
         return self.rule.score(self.episodes) if self.episodes else None

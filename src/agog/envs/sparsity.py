@@ -17,8 +17,7 @@ class SparsityTest:
     """
 
     def __init__(self, rule: SuccessRule, num_envs: int) -> None:
-        self.rule, self.share = rule, -(-FIRST_EPISODES // num_envs)
-        self.owed = np.full(num_envs, self.share)
+        self.rule, self.owed = rule, np.full(num_envs, -(-FIRST_EPISODES // num_envs))
         self.previous, self.changes = np.zeros(num_envs), np.zeros(num_envs, int)
         self.best = np.full(num_envs, -np.inf)
         self.shaped, self.prized = 0, rule.sparse is not None
@@ -55,7 +54,8 @@ class SparsityTest:
         self.lasts.update(reward[first].tolist())
         self.forget(ended)
         evidence = self.shaped + (shaped & ~ended & (self.owed > 0)).sum()
-        dense = rule.sparse is None and 2 * evidence > self.share * len(self.owed)
+        begun = len(self.totals) + np.count_nonzero(~ended & (self.owed > 0))
+        dense = rule.sparse is None and 2 * evidence > max(begun, FIRST_EPISODES // 4)
         if dense or (neutral.any() and not self.prized):
             rule.sparse = False
         elif rule.sparse is None and not self.owed.any():
