@@ -22,7 +22,7 @@ from agog.rewards.episode_memory import EpisodeMemory
 from agog.runs import RunFolder
 from agog.spaces import Layout
 
-TWO, FEW = Discrete(2), Box(-1, 1, (4,))
+TWO, FEW, WIDE = Discrete(2), Box(-1, 1, (4,)), Box(-1, 1, (100_000,))
 
 
 def picture(*shape):
@@ -63,7 +63,7 @@ def test_small_spaces_keep_the_usual_defaults(observations, actions):
         (Box(0, 1, (256, 256, 3)), TWO, 4, 32),
         (picture(2160, 3840, 3), TWO, 1, 16),
         (Dict(screen=picture(240, 320, 3), health=FEW), TWO, 8, 64),
-        (Box(-1, 1, (100_000,)), TWO, 4, 32),
+        (WIDE, TWO, 4, 32),
         (FEW, Box(-1, 1, (50_000,)), 4, 32),
         (FEW, Discrete(100_000), 32, 128),
     ],
@@ -83,7 +83,7 @@ def test_the_users_own_sizes_stand_and_the_rest_make_room():
 
 
 def test_a_network_narrows_for_a_wide_input():
-    assert sized(Box(-1, 1, (100_000,))).width == 64
+    assert sized(WIDE).width == 64
     assert sized(Discrete(100_000)) == replace(ppo.Settings(), width=64)
 
 
@@ -98,6 +98,8 @@ def test_a_network_narrows_for_a_wide_input():
         (lambda: sized(FEW, kind=through_model.ThroughModel, num_envs=10**7), "Lower num_envs"),
         (lambda: agog.Curiosity(picture(512, 512, 3), TWO, learn_every=4096), "learn_every=4096"),
         (lambda: agog.Curiosity(picture(1024, 1024, 3), TWO, reward="rnd"), "weights"),
+        (lambda: agog.Curiosity(WIDE, TWO, reward="compression-progress"), "Lower window"),
+        (lambda: sizing.afford_checkpoint([{"a": np.broadcast_to(0.0, 10**8)}] * 3), "7.2 GB"),
         (lambda: agog.Curiosity(Discrete(900_000), TWO), "weights"),
         (lambda: agog.Curiosity(FEW, Discrete(100_000), reward="icm"), "100,000 categories"),
     ],

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -67,6 +67,16 @@ def afford(needed: float, what: str, remedy: str) -> None:
 def afford_weights(count: int) -> None:
     """Raise unless so many more weights can be trained."""
     afford(count * WEIGHT_BYTES, f"training {count:,} weights", LARGEST)
+
+
+def afford_checkpoint(state: Any) -> None:
+    """Raise unless a captured state can be written, which takes two copies and some room."""
+    afford(3 * _bytes_in(state), "saving this run", LARGEST)
+
+
+def _bytes_in(state: Any) -> int:
+    parts = list(state.values()) if isinstance(state, dict) else state
+    return sum(map(_bytes_in, parts)) if isinstance(parts, list) else getattr(parts, "nbytes", 0)
 
 
 def spare_bytes() -> float:

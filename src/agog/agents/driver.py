@@ -39,6 +39,7 @@ from agog.rewards.scale import SHARE
 from agog.rewards.schedule import weight_at
 from agog.runs import RunFolder
 from agog.settings import configure, resolve
+from agog.sizing import afford_checkpoint
 from agog.spaces import Layout
 from agog.units import RewardUnit
 
@@ -190,6 +191,7 @@ class Run:
             arena.curiosity = engine = Curiosity(
                 *layouts, num_envs, reward=plan.reward, seed=seed, device=device, **options
             )
+            afford_checkpoint([engine.state(), *[self.agent.state()] * 2])  # and its best copy
             if engine.weight is not None:  # it is in the task's unit, and so tells that unit
                 unit.size = abs(weight_at(engine.weight, 0)) / SHARE
         else:

@@ -16,6 +16,7 @@ from agog.rewards.classic.compressor import improve, new_model
 from agog.rewards.classic.counting import COMPRESSION, CountingTable
 from agog.rewards.classic.forms import FormSettings, TwoForms
 from agog.settings import setting
+from agog.sizing import VALUE_BYTES, afford
 from agog.steps import Steps
 
 MAX_HISTORY_BYTES = 2**26
@@ -74,8 +75,11 @@ class SavingsNetwork(Reward):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.model = new_model(context.observations, context.actions, self.rng, context.device)
         self.shapes = context.observations.pooled(), context.actions
+        window, width = self.settings.window, 2 * self.shapes[0].width + context.actions.width
+        # The window, its successor, and the two copies of a checkpoint.
+        afford(4 * window * width * VALUE_BYTES, f"a window of {window:,} steps", "Lower window")
+        self.model = new_model(context.observations, context.actions, self.rng, context.device)
         self.old, self.new = self.model.snapshot(), self.model.snapshot()
         self.history: Steps | None = None
         self.unlearned = 0  # steps that came since the compressor last started
