@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from agog.agents.driver import train
-from agog.agents.plan import Limits, Plan
 from agog.envs.task import Task
+from agog.training.config import Limits, Plan
+from agog.training.run import train
 
 CORRIDOR, DOOR = "MiniGrid-KeyCorridorS3R3-v0", "MiniGrid-DoorKey-6x6-v0"
 WALLED_IN = {"desc": ["SFH", "FHH", "HHG"], "is_slippery": False}

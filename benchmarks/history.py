@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from agog.checkpoint.run_folder import RunFolder
 from agog.history import History, HistoryWriter
 from agog.history.compress import compress, decompress
-from agog.runs import RunFolder
 
 
 def timed(function, *args):

@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from agog.agents import driver
-from agog.agents.plan import Limits, Plan
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.history import History, writer
-from agog.runs import RunFolder
+from agog.training import run as driver
+from agog.training.config import Limits, Plan
 
 KILLS = 50
 

@@ -9,10 +9,10 @@ import time
 
 import numpy as np
 
-from agog.agents.evaluation import evaluate
-from agog.agents.plan import Limits
 from agog.envs.task import Task
 from agog.experiments._runs import training
+from agog.training.config import Limits
+from agog.training.evaluation import evaluate
 
 RUNS = [
     ("CartPole-v1", "ppo", 20_000),

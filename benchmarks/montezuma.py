@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import gymnasium as gym
 
-from agog.agents.driver import train
-from agog.agents.plan import Limits, Plan
 from agog.envs.task import Task
+from agog.training.config import Limits, Plan
+from agog.training.run import train
 
 ROOM = 3  # its address in the RAM
 

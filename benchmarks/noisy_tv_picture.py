@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from agog import plots
-from agog.agents.driver import train
-from agog.agents.plan import Limits, Plan
 from agog.envs.task import Task
 from agog.report.curves import band
 from agog.report.reading import Run
+from agog.training.config import Limits, Plan
+from agog.training.run import train
+from agog.util import plots
 
 TASK = Task("MiniGrid-KeyCorridorS3R3-v0", noise="remote")
 STEPS = 400_000

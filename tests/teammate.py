@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from agog import AgogError, checkpoint
-from agog.agents.driver import Run, train
-from agog.agents.plan import Limits, Plan
-from agog.agents.team import launched
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
-from agog.runs import RunFolder
+from agog.training.config import Limits, Plan
+from agog.training.process_group import launched
+from agog.training.run import Run, train
 
 out = Path(sys.argv[1])
 plan = Plan(Task("MountainCar-v0", noise="static"), Limits(12_000), overrides={"learn_every": 512})

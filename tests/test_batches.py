@@ -7,10 +7,10 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import agog
-from agog.components import Components, Shape
 from agog.nets import Trunk
 from agog.nets.batches import usual_size
 from agog.nets.linear import carried_back, product, summed_outer
+from agog.spaces.components import Components, Shape
 
 
 class Compiled(TorchDispatchMode):

@@ -14,9 +14,6 @@ from toys import random_steps, same
 
 import agog
 from agog import Curiosity, Transitions
-from agog.agents.driver import train
-from agog.agents.plan import Limits, Plan
-from agog.components import Components, Shape
 from agog.envs.task import Task
 from agog.experiments._runs import puzzle
 from agog.models.next_step import NextStepModel
@@ -24,7 +21,10 @@ from agog.models.recurrent import RecurrentModel
 from agog.nets import Trunk, hardware, seeded
 from agog.rewards import REWARDS
 from agog.spaces import Layout
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
+from agog.training.config import Limits, Plan
+from agog.training.run import train
 from agog.transitions import map_leaves, to_numpy
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -18,9 +18,6 @@ from recorded import assert_same_steps
 from toys import random_steps
 
 from agog import AgogError, Curiosity, History, Observer, checkpoint
-from agog.agents.driver import resume
-from agog.agents.loading import load_policy
-from agog.agents.plan import Limits
 from agog.art import Drawing, read_silhouette
 from agog.art.artist import Artist
 from agog.bench import summary
@@ -28,16 +25,19 @@ from agog.bench.folder import BenchFolder
 from agog.bench.jobs import Job as BenchJob
 from agog.bench.suites import Contender, Trial
 from agog.betting import Learner, account
-from agog.curiosity import FORMAT
-from agog.data.items import Reader
-from agog.data.sampler import CuriousSampler
+from agog.checkpoint.run_folder import CHECKPOINT
+from agog.engine.curiosity import FORMAT
 from agog.envs.task import Task
 from agog.history import records
 from agog.history.compress import archive, decompress
-from agog.jobs import Job
 from agog.powerplay import Classifier, Goals, PowerPlay, Programs, Solver, parse_tasks
 from agog.powerplay.examples import read_tasks
-from agog.runs import CHECKPOINT
+from agog.selection.items import Reader
+from agog.selection.sampler import CuriousSampler
+from agog.training.config import Limits
+from agog.training.jobs import Job
+from agog.training.loading import load_policy
+from agog.training.run import resume
 
 SAMPLES = Path(__file__).parent / "samples"
 TRIES = 40

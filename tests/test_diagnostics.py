@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from agog import Curiosity, Reward, Transitions
-from agog.diagnostics import diagnose
+from agog.engine.diagnostics import diagnose
 from agog.report import curves
 from agog.report.reading import Run
 

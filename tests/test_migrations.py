@@ -9,8 +9,8 @@ from gymnasium import spaces
 from toys import random_steps
 
 from agog import AgogError, Curiosity, checkpoint
-from agog.curiosity import FORMAT
-from agog.runs import RunFolder
+from agog.checkpoint.run_folder import RunFolder
+from agog.engine.curiosity import FORMAT
 
 SAMPLES = Path(__file__).parent / "samples"
 MIXED = spaces.Dict(cell=spaces.Discrete(5), speed=spaces.Box(-1, 1, (2,)))

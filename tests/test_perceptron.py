@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from agog.components import Components, Shape
 from agog.nets import Adam, Trunk, mlp, seeded
-from agog.nets.perceptron import Perceptron
+from agog.nets.fused_mlp import Perceptron
+from agog.spaces.components import Components, Shape
 
 
 def build(shape, rows):

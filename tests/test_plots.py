@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from agog import AgogError
-from agog.plots import PALETTE, Chart, Series, inline_svg, save
+from agog.util.plots import PALETTE, Chart, Series, inline_svg, save
 
 CURVE = Series("a", [1, 1e3, 2e6], [1, 2, 4], low=[0.5, 1, 3], high=[2, 3, 5])
 
@@ -37,5 +37,5 @@ def test_other_formats_are_refused(tmp_path):
 
 
 def test_importing_loads_no_plotting_library():
-    code = "import sys, agog.plots; sys.exit('matplotlib' in sys.modules or 'numpy' in sys.modules)"
+    code = "import sys, agog.util.plots; sys.exit(bool({'matplotlib', 'numpy'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -8,8 +8,8 @@ import pytest
 from toys import Lock
 
 import agog
-from agog.agents.driver import resume
-from agog.agents.plan import Limits
+from agog.training.config import Limits
+from agog.training.run import resume
 
 
 @pytest.fixture(params=[f"run-and-engine-v{version}.zip" for version in (1, 2, 3)])

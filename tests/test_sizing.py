@@ -12,15 +12,18 @@ import pytest
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 import agog
-from agog import sizing
-from agog.agents import disk, driver, ppo, through_model
-from agog.agents.digits import Digits
-from agog.agents.plan import Limits, Plan
-from agog.components import Components, Shape
+from agog.agents.model_based import through_model
+from agog.agents.ppo import agent as ppo
+from agog.agents.ppo.digits import Digits
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.rewards.episode_memory import EpisodeMemory
-from agog.runs import RunFolder
 from agog.spaces import Layout
+from agog.spaces.components import Components, Shape
+from agog.training import disk
+from agog.training import run as driver
+from agog.training.config import Limits, Plan
+from agog.util import sizing
 
 TWO, FEW, WIDE = Discrete(2), Box(-1, 1, (4,)), Box(-1, 1, (100_000,))
 
@@ -112,7 +115,7 @@ def test_what_cannot_fit_is_refused(build, message):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
 def test_a_limit_on_the_process_counts():
     code = (
-        "import resource; from agog.sizing import spare_bytes;"
+        "import resource; from agog.util.sizing import spare_bytes;"
         "resource.setrlimit(resource.RLIMIT_DATA, (2 * 10**9,) * 2); print(spare_bytes())"
     )
     assert 0 < int(subprocess.check_output([sys.executable, "-c", code])) < 2 * 10**9

@@ -7,8 +7,8 @@ from strangers import nested
 from toys import random_steps, same
 
 from agog import AgogError
-from agog.components import Shape
 from agog.spaces import Layout
+from agog.spaces.components import Shape
 
 
 @given(nested)

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from toys import random_steps, same
 
 from agog import Curiosity, History
-from agog.agents.driver import train
-from agog.agents.plan import Limits, Plan
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
-from agog.runs import RunFolder
+from agog.training.config import Limits, Plan
+from agog.training.run import train
 
 SPACES = spaces.Discrete(50), spaces.Box(-1, 1, (1,))
 POWERS = st.integers(-20, 20).filter(bool)

@@ -3,34 +3,34 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from agog.code_cache import settle_code_cache
+from agog.util.code_cache import settle_code_cache
 
 if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_HOMES`
-    from agog.agents.loading import load_policy as load_policy
-    from agog.check import check_reward as check_reward
-    from agog.curiosity import Curiosity as Curiosity
-    from agog.data.observer import Observer as Observer
-    from agog.data.sampler import CuriousSampler as CuriousSampler
+    from agog.engine.check import check_reward as check_reward
+    from agog.engine.curiosity import Curiosity as Curiosity
     from agog.errors import AgogError as AgogError
     from agog.history import History as History
     from agog.integrations.wrappers import CuriosityReward as CuriosityReward
     from agog.recorder import Recorder as Recorder
     from agog.rewards.base import Reward as Reward
+    from agog.selection.observer import Observer as Observer
+    from agog.selection.sampler import CuriousSampler as CuriousSampler
+    from agog.training.loading import load_policy as load_policy
     from agog.transitions import Transitions as Transitions
 
 # Imported on first use, so that `agog --help` does not wait for PyTorch.
 _HOMES = {
     "AgogError": "errors",
-    "Curiosity": "curiosity",
+    "Curiosity": "engine.curiosity",
     "CuriosityReward": "integrations.wrappers",
     "History": "history",
-    "CuriousSampler": "data.sampler",
-    "Observer": "data.observer",
+    "CuriousSampler": "selection.sampler",
+    "Observer": "selection.observer",
     "Recorder": "recorder",
     "Reward": "rewards.base",
     "Transitions": "transitions",
-    "check_reward": "check",
-    "load_policy": "agents.loading",
+    "check_reward": "engine.check",
+    "load_policy": "training.loading",
 }
 
 __all__ = list(_HOMES)

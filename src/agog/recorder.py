@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from agog.errors import AgogError, choose
-from agog.finals import ReuseWatch, copy_finals
 from agog.transitions import Transitions, arranged, map_leaves, to_numpy
+from agog.util.finals import ReuseWatch, copy_finals
 
 _MODES = {mode.name.lower(): mode for mode in AutoresetMode}
 

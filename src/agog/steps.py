@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agog.components import Components
 from agog.errors import AgogError
-from agog.placement import placed
 from agog.spaces import Layout, check_finite, numbers
+from agog.spaces.components import Components
 from agog.transitions import Transitions, to_numpy
+from agog.util.placement import placed
 
 if TYPE_CHECKING:
     import torch

@@ -9,17 +9,17 @@ from gymnasium import spaces
 from toys import random_steps, same
 
 from agog import load_policy
-from agog.agents.evolution import Strategy
-from agog.agents.experience import Experience
-from agog.agents.plan import Limits
+from agog.agents.evolution.strategy import Strategy
+from agog.agents.model_based.experience import Experience
 from agog.checkpoint import dumps, loads
 from agog.envs.task import Task
 from agog.experiments import adversarial, think, world_model
 from agog.experiments._runs import puzzle, returns, trained
 from agog.models.mixture_density import MixtureDensity
 from agog.spaces import Layout
-from agog.stats import RunningMoments
 from agog.steps import Steps
+from agog.training.config import Limits
+from agog.util.stats import RunningMoments
 
 BRIEF = ["gather=64", "vision_updates=2", "memory_updates=2", "channels=2", "population=4"]
 AGENTS = [

@@ -8,17 +8,17 @@ from torch.distributions import Categorical, Normal
 from toys import Aim, Lock
 
 import agog
-from agog.agents.balance import Balance
 from agog.agents.base import Setup
-from agog.agents.driver import train
-from agog.agents.evaluation import evaluate
-from agog.agents.likelihood import Likelihood
-from agog.agents.plan import Limits, Plan
-from agog.agents.ppo import PPO, Settings, advantages
-from agog.components import Components, Shape
+from agog.agents.ppo.agent import PPO, Settings, advantages
+from agog.agents.ppo.distribution import Likelihood
+from agog.agents.ppo.input_scale import Balance
+from agog.engine import scaling
 from agog.envs.task import Task
-from agog.rewards import scale
 from agog.spaces import Layout
+from agog.spaces.components import Components, Shape
+from agog.training.config import Limits, Plan
+from agog.training.evaluation import evaluate
+from agog.training.run import train
 
 
 def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
@@ -113,7 +113,7 @@ def test_curiosity_opens_a_lock_that_the_plain_learner_cannot(tmp_path):
 def test_an_action_that_is_nearly_always_punished_is_still_learned(
     tmp_path, monkeypatch, narrow, revival, solved
 ):
-    monkeypatch.setattr("agog.agents.balance.NARROW", narrow)
+    monkeypatch.setattr("agog.agents.ppo.input_scale.NARROW", narrow)
     limits, overrides = Limits(400_000, until_success=0.3), {"revival": revival}
     plan = Plan(Task("Taxi-v4"), limits, seed=2, success="terminated", overrides=overrides)
     assert train(plan, tmp_path)["solved"] == solved
@@ -143,9 +143,9 @@ def test_a_policy_that_sees_rewards_asks_for_them(tmp_path):
         policy(0)
 
 
-@pytest.mark.parametrize(("horizon", "low", "high"), [(scale.HORIZON, 0.5, 1), (0, 0, 0.1)])
+@pytest.mark.parametrize(("horizon", "low", "high"), [(scaling.HORIZON, 0.5, 1), (0, 0, 0.1)])
 def test_the_agent_learns_to_die_only_if_dying_is_free(tmp_path, monkeypatch, horizon, low, high):
-    monkeypatch.setattr(scale, "HORIZON", horizon)
+    monkeypatch.setattr(scaling, "HORIZON", horizon)
     assert low <= train(Plan(Task("agog/Brink-v0"), Limits(60_000)), tmp_path)["success"] <= high
 
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import special
 
 from agog import load_policy
-from agog.agents.beliefs import digamma, sweep
-from agog.tabular import choose_action
+from agog.agents.tabular.beliefs import digamma, sweep
+from agog.util.q_update import choose_action
 
 
 def trained(cli, *args):

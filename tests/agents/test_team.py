@@ -12,9 +12,9 @@ import pytest
 
 import agog
 from agog import checkpoint
-from agog.agents.driver import resume
-from agog.agents.plan import Limits
-from agog.runs import RunFolder
+from agog.checkpoint.run_folder import RunFolder
+from agog.training.config import Limits
+from agog.training.run import resume
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback")
 TESTS = Path(__file__).parents[1]

@@ -4,8 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from agog.agents import team
-
 TRAIN = "train", "toys:Cue-v0", "--steps", 1
 
 

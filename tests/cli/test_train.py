@@ -9,7 +9,7 @@ import pytest
 from toys import same
 
 from agog import History
-from agog.runs import RunFolder
+from agog.checkpoint.run_folder import RunFolder
 
 KEYS = {
     "env",

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import agog
-from agog.agents import watchdog
-from agog.agents.driver import train
-from agog.agents.goal import LOOKS, Goal
-from agog.agents.loading import load_run
-from agog.agents.plan import Limits, Plan
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.success import Episode, SuccessRule
 from agog.envs.task import Task
-from agog.runs import RunFolder
+from agog.training import watchdog
+from agog.training.config import Limits, Plan
+from agog.training.goal import LOOKS, Goal
+from agog.training.loading import load_run
+from agog.training.run import train
 
 SMALL = "--set", "num_envs=4", "--set", "rollout=32"
 

@@ -11,16 +11,16 @@ from gymnasium import spaces
 from strangers import stranger
 
 import agog
-from agog.agents.driver import Run, resume, train
-from agog.agents.evaluation import evaluate
-from agog.agents.plan import Limits, Plan
-from agog.agents.team import ALONE
+from agog.checkpoint.run_folder import RunFolder
 from agog.encoders.whitening import WhitenedConvolutions
 from agog.envs.noise import KINDS
 from agog.envs.task import Task
-from agog.nets.trunk import Convolutions
-from agog.runs import RunFolder
+from agog.nets.input_encoder import Convolutions
 from agog.spaces.parts import as_image
+from agog.training.config import Limits, Plan
+from agog.training.evaluation import evaluate
+from agog.training.process_group import ALONE
+from agog.training.run import Run, resume, train
 
 TWO = spaces.Discrete(2)
 ODD = spaces.Sequence(TWO)

@@ -11,9 +11,9 @@ from strangers import FAULTS, Stranger, habits, nested, raising, stranger
 from toys import same
 
 from agog import AgogError, History
-from agog.agents.driver import resume, train
-from agog.agents.plan import Limits, Plan
-from agog.runs import RunFolder
+from agog.checkpoint.run_folder import RunFolder
+from agog.training.config import Limits, Plan
+from agog.training.run import resume, train
 
 TWO = spaces.Discrete(2)
 SMALL = {"num_envs": 3, "rollout": 8, "width": 8, "minibatches": 2, "learn_every": 24}

@@ -3,10 +3,10 @@ import pytest
 from gymnasium import spaces
 
 from agog.agents.one_step_game import OneStepGame
-from agog.check import check_reward
-from agog.components import Components, Shape
 from agog.encoders.factorial import FactorialCode
+from agog.engine.check import check_reward
 from agog.experiments.factorial_codes import INPUTS, TIMES, is_factorial
+from agog.spaces.components import Components, Shape
 
 
 @pytest.mark.parametrize(("rate", "low", "high"), [(5e-4, 1, 3), (0.0, -1, 1)])

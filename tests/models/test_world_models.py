@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toys import random_steps
 
-from agog import dct
 from agog.checkpoint import capture
 from agog.models.dirichlet import DirichletModel, Numbering
 from agog.models.ensemble import Ensemble
 from agog.models.next_step import NextStepModel
 from agog.models.recurrent import RecurrentModel
+from agog.models.weight_code import coded
 from agog.spaces import Layout
 from agog.steps import Steps
-from agog.weight_code import coded
+from agog.util import dct
 
 ACTION = spaces.Discrete(3)
 DIGITS = spaces.MultiDiscrete([3, 4])

@@ -10,12 +10,12 @@ from recorded import ragged_steps, write, writer
 from toys import random_steps, random_walk
 
 from agog import Curiosity, History
-from agog.agents.driver import train
-from agog.agents.plan import Limits, Plan
 from agog.envs.task import Task
 from agog.report import curves, scenes, write_report
 from agog.report.reading import Run, group
 from agog.spaces import Layout
+from agog.training.config import Limits, Plan
+from agog.training.run import train
 
 MARKUP = "<img src=x onerror=alert(1)>'\"&amp;$x^$"
 

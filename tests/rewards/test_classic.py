@@ -9,7 +9,7 @@ from scipy.special import entr, rel_entr
 from toys import random_steps
 
 from agog import AgogError, Curiosity
-from agog.check import check_reward
+from agog.engine.check import check_reward
 from agog.models.next_step import NextStepModel, listed
 from agog.rewards import classic
 from agog.rewards.classic.reliability import KINDS

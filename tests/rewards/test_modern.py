@@ -10,11 +10,11 @@ from gymnasium import spaces
 from toys import random_steps
 
 from agog import Curiosity, Transitions
-from agog.components import Components
 from agog.encoders import quasimetric
 from agog.encoders.whitening import WhitenedConvolutions
 from agog.nets import hardware
 from agog.rewards.modern import REWARDS
+from agog.spaces.components import Components
 from agog.steps import Steps
 
 PLACES, MOVES = spaces.Discrete(7), spaces.Discrete(3)

@@ -5,11 +5,13 @@ import pytest
 from gymnasium import spaces
 from toys import random_steps, random_walk
 
-from agog import Curiosity, Transitions, checkpoint, recall
-from agog.components import Components
+from agog import Curiosity, Transitions, checkpoint
+from agog.engine import episodic_counts
 from agog.envs.task import Task
 from agog.experiments.thirds import pay_shares
-from agog.rewards import rare_changes, wonder
+from agog.rewards.wonder import change_counts
+from agog.rewards.wonder import reward as wonder
+from agog.spaces.components import Components
 
 RAW = {"weight": 1, "normalize": False}
 GRID = "MiniGrid-KeyCorridorS3R3-v0"
@@ -142,7 +144,7 @@ def test_a_rare_change_pays_more_until_it_is_common(space):
 
 def test_a_rare_change_that_a_retry_does_not_repeat_is_noise(monkeypatch):
     assert next(premiums(spaces.MultiBinary(41), repeatable=False)) < 2
-    monkeypatch.setattr(rare_changes.RareChanges, "trust", 1)
+    monkeypatch.setattr(change_counts.RareChanges, "trust", 1)
     assert next(premiums(spaces.MultiBinary(41), repeatable=False)) > 3
 
 
@@ -151,7 +153,7 @@ def test_changes_beyond_the_table_share_its_counts():
     curiosity = Curiosity(observations, actions, 8, learn_every=256, judge=False)
     curiosity.observe(random_steps(observations, actions, 32, 8))
     counts = curiosity.reward.changes.counts
-    assert len(counts) == rare_changes.SLOTS and counts.sum() == 32 * 8 * 2
+    assert len(counts) == change_counts.SLOTS and counts.sum() == 32 * 8 * 2
 
 
 def test_the_default_weight_follows_the_tasks_reward():
@@ -190,9 +192,11 @@ def street(learn_every=10**6, **options):
     return Curiosity(space, spaces.Discrete(2), **RAW, learn_every=learn_every, **options)
 
 
-@pytest.mark.parametrize(("slots", "low", "high"), [(recall.LARGE_SLOTS, 0, 0.02), (4096, 0.2, 1)])
+@pytest.mark.parametrize(
+    ("slots", "low", "high"), [(episodic_counts.LARGE_SLOTS, 0, 0.02), (4096, 0.2, 1)]
+)
 def test_a_long_episode_is_not_paid_again_for_its_start(monkeypatch, slots, low, high):
-    monkeypatch.setattr(recall, "LARGE_SLOTS", slots)
+    monkeypatch.setattr(episodic_counts, "LARGE_SLOTS", slots)
     pay = street().observe(stroll(np.r_[:3000, :500]))
     assert pay[:2999].min() > 0.5 and pay[2999:].max() < 0.51  # no novelty, only progress
     assert low <= np.mean(pay[2999:] > 0.26) <= high
@@ -201,7 +205,10 @@ def test_a_long_episode_is_not_paid_again_for_its_start(monkeypatch, slots, low,
 def test_the_table_of_visits_grows_without_forgetting():
     curiosity, steps = street(), stroll(np.r_[:1200, :100])
     pay = np.concatenate([curiosity.observe(steps[at : at + 100]) for at in range(0, 1299, 100)])
-    assert np.mean(pay[1199:] == 0.25) > 0.9 and curiosity.recall.keys.size == recall.LARGE_SLOTS
+    assert (
+        np.mean(pay[1199:] == 0.25) > 0.9
+        and curiosity.recall.keys.size == episodic_counts.LARGE_SLOTS
+    )
     assert np.array_equal(Curiosity.from_state(curiosity.state()).features(), curiosity.features())
 
 

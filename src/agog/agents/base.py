@@ -7,14 +7,14 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from agog.agents.arena import Arena
+from agog.agents.collector import Arena
 from agog.checkpoint import Stateful
-from agog.components import Components
+from agog.engine.units import RewardUnit
 from agog.errors import AgogError
-from agog.sizing import COPIES, afford, step_bytes, thinning
 from agog.spaces import Layout
+from agog.spaces.components import Components
 from agog.transitions import map_leaves, to_numpy
-from agog.units import RewardUnit
+from agog.util.sizing import COPIES, afford, step_bytes, thinning
 
 MAX_DENSE = 2**14
 USUAL_ROLLOUT = 128  # steps of each env between two calls of `collect`, at most

@@ -12,8 +12,8 @@ from agog.art import circles
 from agog.art.arcs import SHADED, Arc, Chain, Link
 from agog.art.drawing import Drawing, Mark
 from agog.checkpoint import COUNT, Either, Stateful, confirm
-from agog.data.observer import Observer
 from agog.errors import AgogError
+from agog.selection.observer import Observer
 
 FORMAT = "artist", 1
 MOTIFS = 6  # in a style

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from agog.dice import kernel
 from agog.errors import AgogError
+from agog.util.pcg import kernel
 
 MAX_LEVEL = 9
 CHANGES = (0, 1, -1, 2, -2)  # of level, from one arc of a chain to the next

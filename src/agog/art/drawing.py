@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 from agog.art.arcs import SHADED, Arc, Chain
 from agog.art.bits import Reader, Writer
 from agog.art.grid import Stroke
-from agog.dice import kernel
 from agog.errors import AgogError
+from agog.util.pcg import kernel
 
 VERSION = 1
 MAX_BITS = 100_000

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from agog import plots
 from agog.art.drawing import Drawing
 from agog.checkpoint import write_atomically
+from agog.util import plots
 
 if TYPE_CHECKING:
     from agog.art.artist import Artist

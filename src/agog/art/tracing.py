@@ -11,7 +11,7 @@ from agog.art import circles
 from agog.art.arcs import Chain, Link, write_link
 from agog.art.bits import Writer
 from agog.art.circles import ANGLE, CHANGES, MAX_LEVEL, NEXT_ANGLE, NEXT_I, NEXT_J
-from agog.dice import kernel
+from agog.util.pcg import kernel
 
 BEAM = 12  # chains kept for each point of the outline
 # In units of the tolerance:

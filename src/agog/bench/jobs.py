@@ -10,16 +10,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from agog.agents import AGENTS, driver
+from agog.agents import AGENTS
 from agog.agents.base import Agent
-from agog.agents.evaluation import evaluate
-from agog.agents.plan import Limits, Plan
 from agog.bench import rivals
 from agog.bench.suites import Contender, Trial
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.rewards.building import reward_class
-from agog.runs import RunFolder
 from agog.settings import configure, resolve
+from agog.training import run as driver
+from agog.training.config import Limits, Plan
+from agog.training.evaluation import evaluate
 
 CURVE_POINTS = 100
 WARM_UP_STEPS = 10_000

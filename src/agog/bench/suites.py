@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agog.agents.plan import Limits
 from agog.errors import AgogError
+from agog.training.config import Limits
 
 NOISES = ("static", "remote", "drift", "clock", "region", "sticky")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from agog.bench.jobs import Job, Result
-from agog.plots import Chart, Series
+from agog.util.plots import Chart, Series
 
 RESAMPLES = 2000
 CHART_POINTS = 100

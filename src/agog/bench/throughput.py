@@ -14,13 +14,13 @@ from gymnasium import spaces
 
 from agog.bench import rivals
 from agog.bench.outside.time_rlexplore import now
-from agog.curiosity import Curiosity
+from agog.engine.curiosity import Curiosity
 from agog.errors import AgogError, choose
 from agog.nets import checked_device
-from agog.placement import placed
-from agog.plots import Chart, Series
 from agog.rewards.building import reward_class
 from agog.transitions import Transitions
+from agog.util.placement import placed
+from agog.util.plots import Chart, Series
 
 ACTIONS = 6
 DEVICE_BLOCKS = 10  # a GPU picks its kernels anew for each size of batch, so it warms up slowly

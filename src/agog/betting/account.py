@@ -9,7 +9,7 @@ from agog.betting import layout as op
 from agog.betting.field import SIDE, STRIDE, in_wall
 from agog.betting.layout import KEPT_MOVES, MODULUS
 from agog.betting.learner import Learner
-from agog.plots import Chart, Series
+from agog.util.plots import Chart, Series
 
 SENSES = ("x", "y", "heading", "wall_ahead", "wall_right", "wall_behind", "wall_left")
 STATEMENTS = {

@@ -9,7 +9,7 @@ from agog.betting import layout as op
 from agog.betting import modules
 from agog.betting.layout import BLOCK, COLUMNS, LEFT, RIGHT, VALUES
 from agog.betting.learner import Learner
-from agog.dice import kernel
+from agog.util.pcg import kernel
 
 
 class Coins(gym.Env):

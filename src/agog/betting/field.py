@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from agog.betting.layout import BLOCK, KEPT_MOVES, MAP_CELLS, VALUES
-from agog.dice import kernel
+from agog.util.pcg import kernel
 
 SIDE = 1000.0
 START = 50.0

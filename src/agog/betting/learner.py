@@ -19,9 +19,9 @@ from agog.betting.layout import (
     VALUES,
 )
 from agog.checkpoint import COUNT, Array, Stateful, confirm, expect
-from agog.dice import new_dice
 from agog.errors import AgogError
 from agog.settings import checked
+from agog.util.pcg import new_dice
 
 FORMAT = "betting", 1
 MAX_SAMPLES = 2048

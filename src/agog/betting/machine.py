@@ -16,7 +16,7 @@ from agog.betting.modules import (
     draw_value,
     refresh,
 )
-from agog.dice import below, chance, kernel
+from agog.util.pcg import below, chance, kernel
 
 TIME_UP, STACKS_FULL, WANTS_MOVE = range(3)
 HEADROOM = COLUMNS + 2  # the most that one instruction adds to a stack

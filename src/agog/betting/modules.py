@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from agog.betting.layout import BLOCK, COLUMNS, DEC_RIGHT, GET_LEFT, LEFT, RIGHT, VALUES
-from agog.dice import kernel, roll
+from agog.util.pcg import kernel, roll
 
 SHRINK = 0.3  # the paper's λ
 FLOOR = 0.004

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from agog.checkpoint.forms import COUNT, Array, Either, expect
-from agog.components import Components, Shape
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 FINITE = {"low": np.finfo(float).min, "high": np.finfo(float).max}

@@ -55,7 +55,7 @@ def complain(problem: object) -> None:
 
 def show_plot(charts: Any, path: Path) -> None:
     """Save the charts, and say where."""
-    from agog import plots
+    from agog.util import plots
 
     plots.save(charts, path)
     print(f"The plot is in {path}", file=sys.stderr)

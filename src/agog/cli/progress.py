@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from agog.agents.plan import Plan
 from agog.cli.output import readable
+from agog.training.config import Plan
 
 LOG_SECONDS = 10  # between lines, where standard error is not a terminal
 

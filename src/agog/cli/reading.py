@@ -8,14 +8,14 @@ from typer import Exit
 from agog.cli.output import MISTAKE, complain
 
 if TYPE_CHECKING:
-    from agog.data.items import Reader
-    from agog.data.ranking import Ranker
+    from agog.selection.items import Reader
+    from agog.selection.ranking import Ranker
 
 
 def informed(model: str | None, reader: "Reader", known: list[Path] | None) -> "Ranker":
     """Return a ranker that has learned the known files."""
-    from agog.data.observer import Observer
-    from agog.data.ranking import Ranker
+    from agog.selection.observer import Observer
+    from agog.selection.ranking import Ranker
 
     ranker = Ranker(Observer(model))
     for item in reader.items(known or []):
@@ -24,7 +24,7 @@ def informed(model: str | None, reader: "Reader", known: list[Path] | None) -> "
 
 
 def report_problems(reader: "Reader") -> None:
-    from agog.data.explanation import printable
+    from agog.selection.explanation import printable
 
     for problem in reader.problems:
         complain(printable(problem))

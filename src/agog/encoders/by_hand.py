@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from agog.components import Components
 from agog.encoders.embedding import Embedding
 from agog.nets.hardware import fast_kind, fast_precision
 from agog.nets.linear import carried_back, product, summed_outer
+from agog.spaces.components import Components
 
 Pass = tuple[Tensor, Callable[[Tensor], Any]]
 

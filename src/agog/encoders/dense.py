@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 
 from agog.checkpoint import Stateful
-from agog.components import Components, Shape
-from agog.sizing import LARGEST, USUAL_ROWS, afford
-from agog.stats import RunningMoments
+from agog.spaces.components import Components, Shape
+from agog.util.sizing import LARGEST, USUAL_ROWS, afford
+from agog.util.stats import RunningMoments
 
 ONE_HOT_BYTES = 16  # for each value: itself, a prediction, their difference and a gradient
 

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful, expect
 from agog.checkpoint.blocks import components_form
-from agog.components import Components, Shape
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, differ, head, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
 from agog.nets.batches import at_usual_size
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 QUEUE = 100_000

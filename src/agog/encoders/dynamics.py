@@ -5,12 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.components import Components, Shape
 from agog.encoders import by_hand
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, follows, head, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 RUN = 16  # steps in a row share a minibatch, as in the papers' unrolls, and so share their codes

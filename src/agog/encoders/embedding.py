@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agog.components import Components, Shape
 from agog.encoders.whitening import WhitenedConvolutions
 from agog.nets import Trunk, fast_precision
 from agog.nets.linear import Linear
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 HIDDEN = 256

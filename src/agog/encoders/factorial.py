@@ -5,11 +5,11 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.components import Components, Shape
 from agog.encoders.embedding import real
 from agog.nets import Adam, Trunk, mlp, seeded
-from agog.placement import placed_together
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
+from agog.util.placement import placed_together
 
 HIDDEN = 32
 BATCH = 256

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.nets import Adam, fast_precision
-from agog.placement import placed_together
 from agog.settings import setting
+from agog.util.placement import placed_together
 
 # From a minibatch's rows to all the indices that its loss needs.
 Plan = Callable[[np.ndarray], tuple[np.ndarray, ...]]

@@ -8,11 +8,11 @@ from numba import njit
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.components import Components, Shape
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.encoders.pairs import later_pairs
 from agog.nets import seeded
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 DISCOUNT = 0.99  # of the geometric offset between a pair

@@ -5,12 +5,12 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.components import Components, Shape
 from agog.encoders.pairs import later_pairs
 from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
-from agog.nets.perceptron import Perceptron
-from agog.sizing import sample_rows
+from agog.nets.fused_mlp import Perceptron
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
+from agog.util.sizing import sample_rows
 
 WIDTH = 32
 HIDDEN = 128

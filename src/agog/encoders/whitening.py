@@ -5,8 +5,8 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
-from agog.nets.trunk import Convolutions
-from agog.stats import CLIP
+from agog.nets.input_encoder import Convolutions
+from agog.util.stats import CLIP
 
 FRAMES = 32  # of each batch go into the statistics
 

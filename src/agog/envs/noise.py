@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from agog.engine.hashing import scrambled
 from agog.errors import AgogError, choose
-from agog.grain import scrambled
 from agog.spaces import MINIGRID_CODES, Layout, Part, is_minigrid, joined_box
 from agog.transitions import map_leaves
 

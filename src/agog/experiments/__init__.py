@@ -13,7 +13,7 @@ from agog.errors import choose
 from agog.settings import checked
 
 if TYPE_CHECKING:
-    from agog.plots import Chart
+    from agog.util.plots import Chart
 
 NO_TARGET = "none"
 

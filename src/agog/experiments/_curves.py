@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from agog.plots import Series
+from agog.util.plots import Series
 
 
 def median_curve(name: str, x: Any, runs: Any) -> Series:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from agog.rewards.classic.counting import count_outcome
-from agog.tabular import choose_action, q_update
+from agog.util.q_update import choose_action, q_update
 
 ANYWHERE = -1  # as a successor: a state drawn uniformly
 RATE, DISCOUNT = 0.5, 0.9

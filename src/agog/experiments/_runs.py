@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from agog.agents import driver
 from agog.agents.base import Agent
-from agog.agents.evaluation import MAX_EPISODE_STEPS
-from agog.agents.loading import load_run
-from agog.agents.plan import Limits, Plan
-from agog.agents.playing import Player
 from agog.envs.success import SuccessRule
 from agog.envs.task import Task
-from agog.plots import Series
+from agog.training import run as driver
+from agog.training.config import Limits, Plan
+from agog.training.evaluation import MAX_EPISODE_STEPS
+from agog.training.loading import load_run
+from agog.training.playing import Player
+from agog.util.plots import Series
 
 
 def puzzle(name: str, **kwargs: Any) -> Task:

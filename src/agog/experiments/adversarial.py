@@ -6,14 +6,14 @@ The world is ours: a line with no reward, and a screen whose noise grows towards
 import numpy as np
 import torch
 
-from agog.agents.imagination import Moment
-from agog.agents.plan import Limits
-from agog.agents.through_model import ThroughModel
+from agog.agents.model_based.imagination import Moment
+from agog.agents.model_based.through_model import ThroughModel
 from agog.experiments import Outcome, at_least, at_most
 from agog.experiments._curves import median_curve
 from agog.experiments._runs import puzzle, training
 from agog.history import History
-from agog.plots import Chart
+from agog.training.config import Limits
+from agog.util.plots import Chart
 
 STEPS, STRETCHES, HORIZON = 5120, 10, 5
 

@@ -6,7 +6,7 @@ from agog.experiments import Outcome, at_least, near, reported
 from agog.iq.sampling import sample
 from agog.iq.universal import play
 from agog.iq.watch import cores
-from agog.plots import Chart, Series
+from agog.util.plots import Chart, Series
 
 PROGRAMS = 10_000
 NAMES = ("freq", "q", "q-lambda")

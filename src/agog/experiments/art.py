@@ -12,7 +12,7 @@ from agog.art.circles import circles_of
 from agog.art.gallery import pay_chart
 from agog.art.silhouette import overlap, silhouette
 from agog.experiments import Outcome, Result, at_least, at_most, near, reported
-from agog.plots import Chart
+from agog.util.plots import Chart
 
 BITS = 2000
 PNG_OVERHEAD = 57  # bytes: the signature, and the IHDR, IDAT and IEND chunks

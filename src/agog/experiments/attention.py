@@ -7,9 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
-from agog.data import gaze
 from agog.envs.attention import Attention
 from agog.experiments import Outcome, at_least, at_most, reported
+from agog.selection import gaze
 
 REGIONS, SIDE = 6, 48
 BLANK, NOISE, PATTERN = range(3)

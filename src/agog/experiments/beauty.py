@@ -6,10 +6,10 @@ which is given no prototype: that is the mean of the digits it has seen, and onl
 
 import numpy as np
 
-from agog.data.observer import Observer
 from agog.experiments import Outcome, at_least, at_most, reported
 from agog.experiments._pools import handwritten_digits
-from agog.plots import Chart, Series
+from agog.selection.observer import Observer
+from agog.util.plots import Chart, Series
 
 GREYS = 3
 

@@ -7,7 +7,7 @@ from agog.betting.checks import bet_on_coins, story_example, story_holds, winnin
 from agog.betting.modules import shift_probability
 from agog.experiments import Outcome, Result, at_least, at_most, between, near, reported
 from agog.experiments._curves import median_curve
-from agog.plots import Chart
+from agog.util.plots import Chart
 
 SEEDS = 10
 COIN_BETS = 20_000

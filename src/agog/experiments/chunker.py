@@ -9,7 +9,7 @@ import numpy as np
 from agog.experiments import Outcome, at_least, at_most, reported
 from agog.experiments._curves import median_curve
 from agog.models.chunker import Chunker
-from agog.plots import Chart
+from agog.util.plots import Chart
 
 LAG, RUNS = 20, 17
 SYMBOLS, BLOCK = LAG + 4, LAG + 2

@@ -5,12 +5,12 @@ The pixel task is ours: steer a spot of light to the middle of a 32×32 picture.
 
 import numpy as np
 
-from agog import dct
-from agog.agents.plan import Limits
 from agog.envs.task import Task
 from agog.experiments import Outcome, at_least, at_most, reported
 from agog.experiments._runs import puzzle, returns, trained
-from agog.plots import Chart
+from agog.training.config import Limits
+from agog.util import dct
+from agog.util.plots import Chart
 
 AGENT = "compressed-search"
 SEARCHES = {

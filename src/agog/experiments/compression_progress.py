@@ -7,15 +7,15 @@ The streams are ours: 16 symbols that follow a fixed rule, or are drawn afresh. 
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from agog.curiosity import Curiosity
+from agog.engine.curiosity import Curiosity
 from agog.experiments import Outcome, Result, at_least, at_most, near, reported
 from agog.models.context_tree import ContextTree
 from agog.models.next_step import listed
-from agog.plots import Chart, Series
 from agog.rewards.classic.compressor import cost, improve, new_model
 from agog.spaces import Layout
 from agog.steps import Steps
 from agog.transitions import Transitions
+from agog.util.plots import Chart, Series
 
 SYMBOLS, ACTIONS = Discrete(16), Discrete(4)
 ROWS, ENVS, BLOCKS = 128, 16, 40

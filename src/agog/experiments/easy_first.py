@@ -10,10 +10,10 @@ from numba import njit
 
 from agog.experiments import Outcome, at_least, at_most
 from agog.experiments._curves import median_curve
-from agog.plots import Chart
 from agog.rewards.classic.counting import COMPRESSION, count_outcome
 from agog.rewards.classic.reliability import ERROR, learn_outcome, new_tables
-from agog.tabular import choose_action, q_update
+from agog.util.plots import Chart
+from agog.util.q_update import choose_action, q_update
 
 REGIONS = "easy", "hard", "noise"
 EASY, HARD, NOISE = range(3)

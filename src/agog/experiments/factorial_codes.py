@@ -6,11 +6,11 @@ Four inputs come 1, 2, 2 and 4 times, so two independent bits can name them.
 import numpy as np
 import torch
 
-from agog.components import Components, Shape
 from agog.encoders.factorial import FactorialCode, unpredictability
 from agog.experiments import Outcome, at_least, at_most, near
 from agog.experiments._curves import median_curve
-from agog.plots import Chart
+from agog.spaces.components import Components, Shape
+from agog.util.plots import Chart
 
 TIMES = [1, 2, 2, 4]
 INPUTS = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.int32)

@@ -10,7 +10,7 @@ import torch
 
 from agog.agents.one_step_game import OneStepGame
 from agog.experiments import Outcome, at_most, between, near
-from agog.plots import Chart, Series
+from agog.util.plots import Chart, Series
 
 ROUNDS, BATCH, TEST = 3000, 256, 10_000
 EDGES = np.linspace(-4, 4, 65)

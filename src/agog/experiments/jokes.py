@@ -8,9 +8,9 @@ from pydoc_data.topics import topics
 
 import numpy as np
 
-from agog.data.observer import Observer
 from agog.experiments import Outcome, Result, at_least, at_most, reported
-from agog.plots import Chart, Series
+from agog.selection.observer import Observer
+from agog.util.plots import Chart, Series
 
 ANIMALS = ("cat", "cow", "dog", "duck", "frog", "goat", "hen", "horse", "owl", "pig")
 LETTERS = list("abcdefghijklmnopqrstuvwxyz")

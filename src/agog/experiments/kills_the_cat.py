@@ -10,8 +10,8 @@ import numpy as np
 from agog.experiments import Outcome, at_least, at_most, reported
 from agog.experiments._curves import median_curve
 from agog.experiments._explorer import Explorer
-from agog.plots import Chart
 from agog.rewards.classic.counting import KL, count_outcome
+from agog.util.plots import Chart
 
 ACTIONS, STEPS, EVERY = 4, 10_000, 500
 WEIGHTS = {"curious": 1.0, "plain": 0.0}

@@ -6,10 +6,10 @@ Win-stay, lose-shift earns 0.82. The weights are frozen for the test.
 
 import numpy as np
 
-from agog.agents.plan import Limits
 from agog.experiments import Outcome, at_least, near
 from agog.experiments._runs import puzzle, returns, trained
-from agog.plots import Chart
+from agog.training.config import Limits
+from agog.util.plots import Chart
 
 PULLS, EPISODES = 100, 2000
 SETTINGS = {"memory": True, "last_actions": 1, "last_rewards": 1}

@@ -9,9 +9,9 @@ from numba import njit
 
 from agog.experiments import Outcome, at_least, at_most, reported
 from agog.experiments._curves import median_curve
-from agog.plots import Chart
 from agog.rewards.classic.reliability import CHANGES, ERROR, TOTAL_ERROR, learn_outcome, new_tables
-from agog.tabular import choose_action, q_update
+from agog.util.plots import Chart
+from agog.util.q_update import choose_action, q_update
 
 SIDE, MOVES = 10, np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
 STEPS, LATE, EVERY = 30_000, 20_000, 500

@@ -3,11 +3,11 @@
 from copy import deepcopy
 
 from agog.experiments import Outcome, at_least, at_most, reported
-from agog.plots import Chart, Series
 from agog.powerplay import Solver, parse_tasks
 from agog.powerplay.examples import Example
 from agog.powerplay.library import Library
 from agog.powerplay.oops import Search
+from agog.util.plots import Chart, Series
 
 BUDGET = 2e9
 # In each pair the first task helps with the second.

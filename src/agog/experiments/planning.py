@@ -7,11 +7,11 @@ import numpy as np
 from numba import njit
 from scipy.special import digamma, gammaln
 
-from agog.agents.beliefs import expected_gain, sweep
+from agog.agents.tabular.beliefs import expected_gain, sweep
 from agog.experiments import Outcome, at_least, near, reported
 from agog.experiments._curves import median_curve
-from agog.plots import Chart
-from agog.tabular import choose_action
+from agog.util.plots import Chart
+from agog.util.q_update import choose_action
 
 STATES, ACTIONS, CLUSTER = 60, 2, 5
 PRIOR = 1 / STATES

@@ -8,10 +8,10 @@ import numpy as np
 
 from agog.checkpoint import dumps
 from agog.experiments import Outcome, Result, at_least, at_most, reported
-from agog.plots import Chart, Series
 from agog.powerplay import Classifier, Clock, Goals, PowerPlay, Programs
 from agog.powerplay.charts import charts
 from agog.powerplay.domain import OutOfTime, Parts
+from agog.util.plots import Chart, Series
 
 ACCEPTANCES = 30
 LARGE, SMALL = 32, 16  # the mazes' sides. Practice is long enough to map most of a small one.

@@ -8,8 +8,8 @@ import numpy as np
 from agog.experiments import Outcome, between, near, reported
 from agog.experiments._curves import median_curve
 from agog.experiments._explorer import ANYWHERE, Explorer
-from agog.plots import Chart, Series
 from agog.rewards.classic.counting import ENTROPY, PROBABILITY
+from agog.util.plots import Chart, Series
 
 SIZE = 10
 MARKS = [1, 1024, 4096, 16384, 32768, 65536, 131072, 262144]

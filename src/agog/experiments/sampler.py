@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import BatchSampler, RandomSampler
 
-from agog.data.progress import SourceProgress
-from agog.data.sampler import CuriousSampler
 from agog.experiments import Outcome, Result, at_least, at_most, reported
 from agog.experiments._pools import Pool, digits, library
-from agog.plots import Chart, Series
+from agog.selection.progress import SourceProgress
+from agog.selection.sampler import CuriousSampler
+from agog.util.plots import Chart, Series
 
 BATCH = 32
 CHECKS = 16  # of the held-out loss, in each run

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from agog.data.observer import Observer
 from agog.experiments import Outcome, at_most, near, reported
 from agog.models.base import Categorical, Model
 from agog.models.context_tree import ContextTree
-from agog.plots import Chart, Series
+from agog.selection.observer import Observer
+from agog.util.plots import Chart, Series
 
 NOTES, LENGTH, HEARINGS = 4, 64, 10
 

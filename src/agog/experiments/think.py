@@ -7,12 +7,12 @@ task, which wants the opposite choice, begins with the first one's model and exp
 import numpy as np
 import torch
 
-from agog.agents.plan import Limits
-from agog.agents.think import Think
-from agog.components import Components
+from agog.agents.model_based.think import Think
 from agog.experiments import Outcome, at_least, at_most, near, reported
 from agog.experiments._runs import puzzle, returns, trained, training
-from agog.plots import Chart
+from agog.spaces.components import Components
+from agog.training.config import Limits
+from agog.util.plots import Chart
 
 LIMITS, EPISODES = Limits(150_000, until_success=0.99), 2000
 

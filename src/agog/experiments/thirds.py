@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agog.curiosity import Curiosity
+from agog.engine.curiosity import Curiosity
 from agog.experiments import Outcome, Result
-from agog.plots import Chart, Series
 from agog.transitions import Transitions
+from agog.util.plots import Chart, Series
 
 WIDTH, VECTORS, ACTIONS = 64, 32, 4
 ROWS, ENVS = 128, 18  # each rollout is one episode, and each env shows one third

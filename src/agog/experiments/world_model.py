@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from agog.agents.plan import Limits
-from agog.agents.world_model import genes
+from agog.agents.model_based.world_model import genes
 from agog.encoders.variational import Vae
 from agog.envs.puzzles import Gallery
 from agog.experiments import Outcome, Result, at_least, at_most, near, reported
@@ -17,10 +16,11 @@ from agog.experiments._runs import puzzle, returns, trained, training
 from agog.history import History
 from agog.models.mixture_density import MixtureDensity
 from agog.models.next_step import NextStepModel
-from agog.plots import Chart, Series
 from agog.spaces import Layout
 from agog.steps import Steps
+from agog.training.config import Limits
 from agog.transitions import Transitions
+from agog.util.plots import Chart, Series
 
 SMALL = {"gather": 4096, "vision_updates": 150, "memory_updates": 400}
 CONTROLLERS = {

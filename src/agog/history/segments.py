@@ -11,9 +11,9 @@ import numpy as np
 
 from agog import checkpoint
 from agog.checkpoint import COUNT, Either, confirm, expect, reading
+from agog.checkpoint.run_folder import DISCOVERIES, RunFolder
 from agog.errors import AgogError
 from agog.history import records
-from agog.runs import DISCOVERIES, RunFolder
 from agog.spaces import Layout
 
 FORMAT = "history", 1

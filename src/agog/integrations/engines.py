@@ -5,7 +5,7 @@ from typing import Any, cast
 from gymnasium import Space
 
 from agog import checkpoint
-from agog.curiosity import FORMAT, Curiosity
+from agog.engine.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
 from agog.rewards.building import Choice, is_built_in
 from agog.rewards.mixture import Mixture

@@ -12,12 +12,12 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import open_path
 
 from agog import checkpoint
-from agog.curiosity import FORMAT, Curiosity
+from agog.engine.curiosity import FORMAT, Curiosity
+from agog.engine.units import first_sizes
 from agog.integrations.engines import copy_of, engine_for
 from agog.integrations.sb3_tap import Tap
 from agog.settings import checked
 from agog.transitions import Transitions
-from agog.units import first_sizes
 
 MEMBER = "curiosity.agog"  # in the model's zip file, where plain SB3 ignores it
 FIRST_REWARD = 10.0  # about what VecNormalize makes of a reward after many zeros, in any unit

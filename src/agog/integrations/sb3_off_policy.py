@@ -7,7 +7,7 @@ import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
-from agog.curiosity import MIN_ROWS
+from agog.engine.curiosity import MIN_ROWS
 from agog.errors import AgogError
 from agog.integrations.sb3_model import CuriousModel
 from agog.integrations.sb3_tap import hooked

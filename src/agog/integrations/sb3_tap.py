@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize
 
-from agog.finals import copy_finals
 from agog.recorder import Recorder
 from agog.transitions import Transitions
+from agog.util.finals import copy_finals
 
 
 @contextmanager

@@ -13,13 +13,13 @@ from torchrl import data as specs
 from torchrl.envs import AutoResetTransform, GymWrapper, Transform, TransformedEnv
 
 from agog import checkpoint
-from agog.curiosity import FORMAT, Curiosity
+from agog.engine.curiosity import FORMAT, Curiosity
 from agog.errors import AgogError
-from agog.finals import copy_finals
 from agog.integrations.engines import copy_of, engine_for
 from agog.settings import checked
 from agog.spaces import Layout
 from agog.transitions import Transitions, to_numpy
+from agog.util.finals import copy_finals
 
 STATE = "curiosity"  # the engine's key in a state_dict
 

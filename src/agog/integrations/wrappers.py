@@ -9,12 +9,12 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, VectorEnv, VectorWra
 from gymnasium.vector.utils import batch_space
 
 from agog.errors import AgogError
-from agog.finals import copy_finals
 from agog.integrations.engines import engine_for
 from agog.recorder import Recorder, final_observations, is_envpool
 from agog.settings import checked
 from agog.spaces import joined_box
 from agog.transitions import arranged, batch_of_one, to_numpy
+from agog.util.finals import copy_finals
 
 
 class CuriosityReward:

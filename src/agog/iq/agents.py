@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from agog.dice import chance, kernel, new_dice
 from agog.iq import machine as bf
 from agog.iq.machine import SYMBOLS
-from agog.tabular import best_value, choose_action, q_update
+from agog.util.pcg import chance, kernel, new_dice
+from agog.util.q_update import best_value, choose_action, q_update
 
 AGENTS = ("random", "freq", "q", "q-lambda", "curious-q")
 RANDOM, FREQ, Q, Q_LAMBDA, CURIOUS = range(len(AGENTS))

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from agog.dice import below, kernel
 from agog.errors import AgogError
+from agog.util.pcg import below, kernel
 
 SYMBOLS = 5
 MID = SYMBOLS // 2

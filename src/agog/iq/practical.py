@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs.episodes import EpisodeTracker
 from agog.envs.serial import Infos
 from agog.envs.success import SuccessRule
@@ -18,7 +19,6 @@ from agog.envs.task import Task
 from agog.errors import AgogError
 from agog.iq.scores import Scores, by_name
 from agog.iq.watch import watched
-from agog.runs import RunFolder
 from agog.settings import checked, resolve
 from agog.spaces import Layout
 
@@ -155,7 +155,7 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
         if ":" in str(agent) and not RunFolder(agent).path.is_dir():
             resolve("agent", agent, {})
             continue
-        from agog.agents.loading import load_run
+        from agog.training.loading import load_run
 
         plan, _, trained, _ = load_run(agent)
         policies[name] = trained.policy(1, np.random.default_rng(seed))

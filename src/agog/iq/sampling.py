@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agog.dice import below, kernel
 from agog.iq import machine as bf
 from agog.iq.machine import SYMBOLS
+from agog.util.pcg import below, kernel
 
 POINTLESS = ("+-", "-+", "<>", "><", "[]")
 TRIALS, TRIAL_STEPS, SETTLING = 5, 200, 4

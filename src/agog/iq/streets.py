@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from agog.iq.practical import Episode
-from agog.plots import Chart, Series
+from agog.util.plots import Chart, Series
 
 BLOCKS = 4
 EAST, NORTH = 0, 1

@@ -11,8 +11,8 @@ from agog.errors import AgogError, unknown
 from agog.iq.scores import Scores, by_name
 from agog.iq.series import LETTERS, Item, complexities, generate
 from agog.iq.watch import watched
-from agog.plots import Chart, Series
 from agog.settings import checked, resolve
+from agog.util.plots import Chart, Series
 
 SUBJECTS = ("random", "last-step", "enumerator", "human")
 MODEL = "hf:"

@@ -9,8 +9,8 @@ from numba import njit
 from agog.checkpoint import Array
 from agog.models.base import Categorical, Model
 from agog.models.context_tree import checked_symbols
+from agog.models.weight_code import coded
 from agog.settings import checked
-from agog.weight_code import coded
 
 EXPECTED = 0.95  # a symbol with less probability than this is a surprise
 FILL_IN = -1  # in a sequence, stands for whatever the lowest level expects

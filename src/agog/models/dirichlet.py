@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from agog.components import Components, Shape
 from agog.models.base import Categorical, Model
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 # The columns of a row's summary: its count, its distinct outcomes, and Σ α ln α less the prior's.

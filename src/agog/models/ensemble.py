@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from agog.components import Components, Shape
 from agog.models.base import Model
 from agog.models.next_step import NextStepModel, listed
 from agog.models.prediction import Prediction
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 DOUBT = 2.0  # members must disagree about what none of them has seen

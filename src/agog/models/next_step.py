@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agog.components import Components, Shape
 from agog.models.base import Model
 from agog.models.prediction import Prediction, Reader
+from agog.models.weight_code import coded
 from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
-from agog.placement import placed_together
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.transitions import to_numpy
-from agog.weight_code import coded
+from agog.util.placement import placed_together
 
 WIDTH = 128
 BATCH = 256

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.components import Components, Shape
 from agog.encoders.dense import Dense
 from agog.nets.hardware import Mirror
-from agog.placement import placed
-from agog.stats import CLIP, RunningMoments
+from agog.spaces.components import Components, Shape
 from agog.transitions import to_numpy
+from agog.util.placement import placed
+from agog.util.stats import CLIP, RunningMoments
 
 CELLS_PER_DEVIATION = 256  # reals are coded to this precision
 ESCAPE_BITS = 48  # a real far from its prediction is written out in full

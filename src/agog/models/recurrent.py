@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agog.components import Shape
 from agog.encoders.dense import Dense
 from agog.models.next_step import NeuralModel, listed
 from agog.models.prediction import Prediction, Reader
 from agog.nets import mlp, seeded
+from agog.spaces.components import Shape
 from agog.steps import Steps
 
 SEQUENCE = 32  # gradients go back this many steps

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.sizing import afford_weights
+from agog.util.sizing import afford_weights
 
 
 class Adam(Stateful):

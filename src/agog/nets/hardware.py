@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from agog.errors import AgogError
-from agog.placement import placed
-from agog.stats import CLIP, RunningMoments
+from agog.util.placement import placed
+from agog.util.stats import CLIP, RunningMoments
 
 
 def checked_device(name: str | torch.device) -> torch.device:

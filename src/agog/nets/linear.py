@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.nets.batches import at_usual_size, padded
-from agog.sizing import afford_weights
+from agog.util.sizing import afford_weights
 
 MIN_ROWS = 64  # below this, starting oneDNN costs more than it saves
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()

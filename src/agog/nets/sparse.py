@@ -7,10 +7,10 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
-from agog.components import Shape
 from agog.nets.hardware import Mirror
-from agog.placement import placed
-from agog.sizing import afford_weights
+from agog.spaces.components import Shape
+from agog.util.placement import placed
+from agog.util.sizing import afford_weights
 
 MAX_ONE_HOT = 4096
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from agog.plots import Chart, Series
 from agog.powerplay.classifier import Classifier, output
 from agog.powerplay.loop import PowerPlay
+from agog.util.plots import Chart, Series
 
 PIXELS = 200
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from agog.dice import kernel
 from agog.powerplay import tokens as t
 from agog.powerplay.tokens import MAX_TOKENS
+from agog.util.pcg import kernel
 
 IP, STACK, FRAME, TOP, EXAMPLE, TIME, CHOICE, BOOSTS = range(8)
 REGISTERS = 8

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from agog.plots import Chart, Series
 from agog.report.reading import Run
+from agog.util.plots import Chart, Series
 
 POINTS = 240  # on a curve
 LONGEST_NAME = 44

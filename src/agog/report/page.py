@@ -9,11 +9,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from agog.checkpoint import write_atomically
-from agog.diagnostics import MIN_STEPS
+from agog.engine.diagnostics import MIN_STEPS
 from agog.errors import AgogError
-from agog.plots import PALETTE, inline_svg
 from agog.report import curves, scenes
 from agog.report.reading import Run, group
+from agog.util.plots import PALETTE, inline_svg
 
 MAX_DETAILED = 4  # runs whose moments and replays are shown
 MAX_DISCOVERIES = 5  # listed for a run

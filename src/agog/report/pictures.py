@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from agog.components import pooled_shape
 from agog.spaces import MINIGRID_CODES, Layout, Part
+from agog.spaces.components import pooled_shape
 from agog.spaces.minigrid import with_known_codes
 
 SIDE = 112  # pixels

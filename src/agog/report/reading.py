@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from agog.diagnostics import diagnose
+from agog.checkpoint.run_folder import RunFolder
+from agog.engine.diagnostics import diagnose
 from agog.errors import AgogError
 from agog.history import History
-from agog.runs import RunFolder
 from agog.spaces import Layout
 
 T = TypeVar("T")

@@ -8,11 +8,11 @@ import numpy as np
 
 from agog.history import History
 from agog.history.reader import Chunk
-from agog.plots import PALETTE
 from agog.report import pictures
 from agog.report.reading import Run, spread
 from agog.spaces import Layout
 from agog.transitions import Transitions, map_leaves
+from agog.util.plots import PALETTE
 
 SHOWN = 3  # moments of each sort
 CANDIDATES = 12  # among which distinct ones are sought

@@ -13,13 +13,13 @@ import numpy as np
 from PIL import Image
 
 from agog.agents.base import Policy
-from agog.agents.driver import derived_seed
-from agog.agents.loading import load_policy
-from agog.agents.plan import Plan
 from agog.checkpoint import replacing
+from agog.checkpoint.run_folder import RunFolder
 from agog.errors import AgogError, require
 from agog.report import pictures
-from agog.runs import RunFolder
+from agog.training.config import Plan
+from agog.training.loading import load_policy
+from agog.training.run import derived_seed
 from agog.transitions import batch_of_one
 
 EPISODES = 3

@@ -3,7 +3,7 @@
 from agog.rewards import classic, modern
 
 REWARDS = {
-    "wonder": "agog.rewards.wonder:Wonder",
+    "wonder": "agog.rewards.wonder.reward:Wonder",
     "none": "agog.rewards.controls:Nothing",
     "first-visit": "agog.rewards.controls:FirstVisit",
     "betting": "agog.rewards.betting:Betting",

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from agog.checkpoint import Stateful
-from agog.components import Shape
-from agog.grain import Grain
+from agog.engine.hashing import Grain
 from agog.settings import NoSettings
+from agog.spaces.components import Shape
 from agog.steps import Steps
 
 

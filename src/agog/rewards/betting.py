@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Array
-from agog.components import Components
 from agog.nets import Adam, Trunk, mlp, seeded
-from agog.placement import placed_together
 from agog.rewards.base import Context, Reward
 from agog.settings import setting
-from agog.stats import RunningMoments
+from agog.spaces.components import Components
 from agog.steps import Steps
+from agog.util.placement import placed_together
+from agog.util.stats import RunningMoments
 
 HIDDEN = 64
 BATCH = 128

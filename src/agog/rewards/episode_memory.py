@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 
 from agog.checkpoint import COUNT, Array, Stateful, confirm
-from agog.components import Components, Shape
-from agog.sizing import sample_rows
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
+from agog.util.sizing import sample_rows
 
 # For each env. Then the oldest are overwritten, and a policy can learn to be paid for them again.
 CAPACITY, SMALL_CAPACITY = 4096, 512

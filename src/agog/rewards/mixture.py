@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from agog.checkpoint import Stateful
+from agog.engine.scaling import LIMIT
 from agog.rewards.base import Context, Reward
-from agog.rewards.scale import LIMIT
 from agog.steps import Steps
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from gymnasium import spaces
 
 from agog.checkpoint import COUNT, Array, Either, confirm, expect, within
-from agog.components import Components, Shape
 from agog.errors import AgogError
+from agog.spaces.components import Components, Shape
 from agog.spaces.minigrid import as_view, has_view, is_minigrid
 from agog.spaces.parts import Part, Path, as_image, is_image, leaves_of, part_of, selected
 from agog.spaces.values import as_pixels, check_finite, label_of, numbers, side_by_side, write_codes

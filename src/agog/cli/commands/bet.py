@@ -27,11 +27,11 @@ def command(
 ) -> None:
     """Run the betting learner: two modules that invent experiments and bet on them."""
     with quiet_stdout():
-        from agog import plots
         from agog.betting import account
         from agog.betting.learner import FORMAT, Learner
         from agog.envs.task import Task
-        from agog.jobs import Job
+        from agog.training.jobs import Job
+        from agog.util import plots
 
         with Job(FORMAT, out, resume, minutes) as job:
             given = {"env": env, "room": room, "plain": plain, "unpaid": unpaid, "seed": seed}

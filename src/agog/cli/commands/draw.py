@@ -45,7 +45,7 @@ def command(
     with quiet_stdout():
         from agog.art.artist import FORMAT, Artist
         from agog.art.gallery import save_gallery
-        from agog.jobs import Job
+        from agog.training.jobs import Job
 
         with Job(FORMAT, out, resume, minutes) as job:
             artist = Artist(seed=checked("seed", job.settle({"seed": seed}, seed=0)["seed"], int))
@@ -68,7 +68,7 @@ def _draw(picture: Path | None, bits: int, lines: bool, out: Path | None) -> dic
     from agog import art
     from agog.art.gallery import save
     from agog.art.silhouette import overlap
-    from agog.runs import RunFolder
+    from agog.checkpoint.run_folder import RunFolder
 
     drawing, figures = art.FACE, {}
     coded = picture is not None and picture.suffix.lower() == ".bits"

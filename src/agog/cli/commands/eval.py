@@ -27,8 +27,8 @@ def command(
     with quiet_stdout():
         import torch
 
-        from agog.agents import evaluation
         from agog.report.video import check_path, film
+        from agog.training import evaluation
 
         torch.set_num_threads(1)  # the batches are too small to share out
         if video is not None:

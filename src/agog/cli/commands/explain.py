@@ -11,7 +11,7 @@ from agog.cli.reading import informed, report_problems
 from agog.errors import AgogError
 
 if TYPE_CHECKING:
-    from agog.data.explanation import Explanation
+    from agog.selection.explanation import Explanation
 
 STYLES = {
     "surprise": ("", "black on #fbe9dc", "black on #f5c6a0", "black on #ee9d58"),
@@ -32,8 +32,8 @@ def command(
     """Show where in a text or tune the surprise and the savings lie."""
     with quiet_stdout():
         from agog.checkpoint import write_atomically
-        from agog.data.explanation import explain
-        from agog.data.items import Reader
+        from agog.selection.explanation import explain
+        from agog.selection.items import Reader
 
         if (
             out
@@ -57,7 +57,7 @@ def _print(explanation: "Explanation", with_text: bool) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from agog.data.explanation import printable
+    from agog.selection.explanation import printable
 
     console = Console(soft_wrap=True)
     if with_text:

@@ -83,8 +83,8 @@ def _table(scores: Any, places: int) -> str:
 
 
 def _plot(scores: Any, test: str, path: Path | None) -> None:
-    from agog import plots
-    from agog.runs import RunFolder
+    from agog.checkpoint.run_folder import RunFolder
+    from agog.util import plots
 
     charts = [scores.chart()] if test == "series" else []
     if test == "domain" and next(iter(scores.weights)).endswith("agog.iq.streets:Streets-v0"):

@@ -22,9 +22,9 @@ def command(
     if out.exists() and out.samefile(picture):
         raise AgogError(f"--out would overwrite the picture, {out}")
     with quiet_stdout():
-        from agog import plots
-        from agog.data import gaze
         from agog.envs.attention import Attention
+        from agog.selection import gaze
+        from agog.util import plots
 
         env = Attention(picture, regions)
         path = gaze.wander(env, looks, seed)

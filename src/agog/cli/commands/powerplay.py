@@ -39,10 +39,10 @@ def command(
     if budget is not None:
         checked("budget", budget, int, low=1)
     with quiet_stdout():
-        from agog import plots
-        from agog.jobs import Job
         from agog.powerplay.charts import charts
         from agog.powerplay.loop import FORMAT, PowerPlay
+        from agog.training.jobs import Job
+        from agog.util import plots
 
         with Job(FORMAT, out, resume, minutes) as job:
             given = {"domain": domain, "env": env, "seed": seed}

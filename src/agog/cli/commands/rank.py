@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Say which files or rows are worth learning next, best first."""
     with quiet_stdout():
-        from agog.data.explanation import printable
-        from agog.data.items import Reader
+        from agog.selection.explanation import printable
+        from agog.selection.items import Reader
 
         reader = Reader(field, whole)
         ranker = informed(model, reader, known)

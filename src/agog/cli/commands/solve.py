@@ -26,9 +26,9 @@ def command(
     """Find programs that fit examples, reusing earlier solutions. Exits with 1 if stuck."""
     checked("budget", budget, int, low=1)
     with quiet_stdout():
-        from agog.jobs import Job
         from agog.powerplay.examples import read_tasks
         from agog.powerplay.oops import FORMAT, Solver
+        from agog.training.jobs import Job
 
         examples = read_tasks(tasks)
         with Job(FORMAT, out, resume, minutes) as job:

@@ -85,11 +85,11 @@ def command(
         atexit.register(gc.freeze)
 
     with quiet_stdout():
-        from agog.agents import driver
-        from agog.agents.plan import Limits, Plan
-        from agog.agents.team import launched
         from agog.cli.progress import TrainingBar
         from agog.envs.task import Task
+        from agog.training import run as driver
+        from agog.training.config import Limits, Plan
+        from agog.training.process_group import launched
 
         with launched() as team, TrainingBar(team.leads) as bar:
             if resume is not None:

@@ -16,8 +16,8 @@ from agog.rewards.classic.compressor import improve, new_model
 from agog.rewards.classic.counting import COMPRESSION, CountingTable
 from agog.rewards.classic.forms import FormSettings, TwoForms
 from agog.settings import setting
-from agog.sizing import VALUE_BYTES, afford
 from agog.steps import Steps
+from agog.util.sizing import VALUE_BYTES, afford
 
 MAX_HISTORY_BYTES = 2**26
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from agog.components import Shape
 from agog.models.next_step import NextStepModel
+from agog.spaces.components import Shape
 from agog.steps import Steps
 
 

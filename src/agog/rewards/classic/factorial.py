@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from agog.components import Components, Shape
 from agog.encoders.factorial import FactorialCode
-from agog.grain import Grain
+from agog.engine.hashing import Grain
 from agog.rewards import REWARDS
 from agog.rewards.base import Context
 from agog.rewards.building import build_reward
 from agog.rewards.classic.forms import Relay
 from agog.settings import setting
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 

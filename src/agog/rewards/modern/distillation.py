@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from agog.components import Components
 from agog.encoders import by_hand
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
 from agog.rewards.base import Context, Reward
 from agog.rewards.modern.parts import Episodic
+from agog.spaces.components import Components
 from agog.steps import Steps
 
 

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import Tensor, nn
 
-from agog.components import Components
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
 from agog.rewards.base import Context, Reward
 from agog.settings import setting
+from agog.spaces.components import Components
 from agog.steps import Steps
 
 

@@ -1,0 +1,1 @@
+"""Agents that evolve a policy."""

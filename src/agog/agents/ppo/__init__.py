@@ -1,0 +1,1 @@
+"""Proximal policy optimisation, the default agent. Start at `agent.py`."""

@@ -1,0 +1,36 @@
+"""Spells a choice among very many options as two smaller choices (ours).
+
+A softmax over all of them costs their number at every step, and learns nothing of an option until
+it has been drawn. Two digits cost its root, and each trial teaches about many options.
+"""
+
+from math import isqrt
+
+import numpy as np
+
+from agog.spaces.components import Components, Shape
+
+
+class Digits:
+    """Splits each choice with more than `most` options; with 0, none.
+
+    Attributes:
+        shape: Of a spelled action: its high digits stand in place, and the low ones come after.
+    """
+
+    def __init__(self, actions: Shape, most: int) -> None:
+        sizes = np.array(actions.sizes, np.int32)
+        self.split = np.flatnonzero(sizes > (most or np.inf))
+        self.sizes = sizes[self.split]
+        # A power of two, so that options which are sets of flags keep them apart.
+        self.bases = np.array([1 << isqrt(size).bit_length() for size in self.sizes], np.int32)
+        sizes[self.split] = -(-self.sizes // self.bases)
+        self.shape = Shape((*sizes.tolist(), *self.bases.tolist()), actions.reals)
+
+    def read(self, spelled: Components) -> Components:
+        """Return the actions that a batch spells. Numbers past the last option wrap around."""
+        if not len(self.split):
+            return spelled
+        choices, low = np.split(spelled.categories.copy(), [-len(self.split)], 1)
+        choices[:, self.split] = (choices[:, self.split] * self.bases + low) % self.sizes
+        return Components(choices, spelled.reals)

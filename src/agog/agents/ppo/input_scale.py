@@ -1,0 +1,76 @@
+"""Weighs a policy's inputs, so that the observation's signal is not drowned (ours)."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+from agog.agents.ppo.network import ActorCritic
+from agog.nets import Adam
+from agog.spaces.components import Shape
+
+FADE_RATE = 0.25
+RARE = 0.01  # of the steps
+NARROW = 12  # categories
+
+
+class Balance:
+    """Noise, and the inputs that are not the observation, get less the more they outnumber it.
+
+    Nothing is ever cut off, since the task may need it.
+
+    An observation of a few categories picks a few rows of weights, as from a table. Those start
+    larger and learn faster, or the policy gives up on an action everywhere before it can tell where
+    that action is right.
+    """
+
+    def __init__(self, seen: Shape, inputs: Shape) -> None:
+        pooled, first_real = seen.pooled(), len(inputs.sizes)
+        self.observed = np.r_[: len(pooled.sizes), first_real : first_real + pooled.reals]
+        self.others = np.setdiff1d(np.arange(inputs.width), self.observed)
+        self.values = np.array([*pooled.sizes, *[1] * pooled.reals])  # as if spelled out one-hot
+        # PyTorch starts each weight with a variance of a third over the number of inputs.
+        self.reals, self.boost = seen.reals, (3 * inputs.reals / pooled.width) ** 0.5
+        self.rows = np.array(pooled.sizes, int) - 1  # of each category
+
+    @torch.no_grad()
+    def begin(self, network: ActorCritic) -> None:
+        """Set up a new network, to which all of the observation is signal."""
+        network.gains[self.others] = _share(self.values.sum(), len(self.others))
+        if network.trunk.reals is not None:
+            network.trunk.reals.weight[:, : self.reals] *= self.boost
+        if network.trunk.categories is not None:
+            narrowness = self.narrowness(np.ones(len(self.values), bool))
+            network.trunk.categories.rows[: self.rows.sum()] *= narrowness**0.5
+
+    def paced_step(
+        self, network: ActorCritic, optimiser: Adam, kept: np.ndarray
+    ) -> Callable[[], None]:
+        """Return the optimiser's step, with the rows of a narrow signal hastened."""
+        if network.trunk.categories is None or (narrowness := self.narrowness(kept)) == 1:
+            return optimiser.step
+        rows = network.trunk.categories.rows.data[: self.rows.sum()]
+        haste = np.where(kept[: len(self.rows)], narrowness**2, 1).repeat(self.rows)
+        return partial(optimiser.step_hastened, rows, rows.new_tensor(haste[:, None]))
+
+    def follow(self, gains: np.ndarray, kept: np.ndarray, rewards: np.ndarray) -> None:
+        """Fade what the compressor calls noise, until together it counts as one input at most."""
+        noise, signal = self.observed[~kept], self.values[kept].sum()
+        wanted = np.ones_like(gains)
+        wanted[noise] = max(len(noise), 1) ** -0.5
+        wanted[self.others] = _share(signal, len(self.others))
+        gains += FADE_RATE * (wanted - gains)
+        # A reward that varies may depend on noise, as on prices. Without one, there is no waiting.
+        if len(noise) and signal and np.mean(rewards != np.median(rewards)) < RARE:
+            gains[noise] = np.minimum(gains[noise], _share(signal, len(noise)) ** 2)
+            gains[self.others] = np.minimum(gains[self.others], wanted[self.others])
+
+    def narrowness(self, kept: np.ndarray) -> float:
+        """Above 1 if the signal is only a few categories, and the more so the fewer."""
+        only_categories = kept.any() and not kept[len(self.rows) :].any()
+        return max(1, NARROW / np.count_nonzero(kept)) if only_categories else 1
+
+
+def _share(signal: int, crowd: int) -> float:
+    return min(1, max(signal, 1) / max(crowd, 1))

@@ -1,0 +1,1 @@
+"""The engine: it checks steps, has a reward score them, and scales the bonus."""

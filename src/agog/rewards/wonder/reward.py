@@ -1,0 +1,127 @@
+"""The default reward (ours): a new observation pays as far as remembering it saves bits later."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from agog.encoders import temporal
+from agog.engine.noise_filter import NoiseJudge
+from agog.rewards.base import Context, Reward
+from agog.rewards.episode_memory import EpisodeMemory
+from agog.rewards.wonder.change_counts import RareChanges
+from agog.rewards.wonder.lifelong_counts import LifelongCounts
+from agog.rewards.wonder.retries import Repeats, retries_in
+from agog.rewards.wonder.revisits import Recurrence
+from agog.spaces.components import Components
+from agog.steps import Steps
+
+KNOWN = 100  # sights, over which an observation's pay dies away
+RECODED = 3  # remembered observations for each step, at most
+UNSEEN_BITS = 16  # logged for an outcome that the slow model never saw
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each part can be switched off, to see what it is worth."""
+
+    judge: bool = True
+    recurrence: bool = True
+    episodic: float = 1.0
+    rarity: float = 8.0
+    saving: bool = True
+    progress: float = 0.5
+
+
+class Wonder(Reward):
+    """Pays for what neither this episode's memory nor the slow model holds, noise aside."""
+
+    Settings = Settings
+    saved = (
+        *("judge", "code", "counts", "changes", "recurrence", "repeats"),
+        *("usual_distance", "usual_miss"),
+    )
+    least_scale = 0.05
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self.shape, self.grain = context.observations.pooled(), context.grain
+        self.judge = NoiseJudge(self.shape, context.actions, self.grain, context.rng)
+        self.code = temporal.TemporalCode(self.shape, context.rng, context.device)
+        self.counts = LifelongCounts()
+        self.changes = RareChanges(self.shape, context.actions, self.grain)
+        self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
+        self.repeats = Repeats()
+        self.usual_distance, self.usual_miss = 1.0, 1.0
+
+    def new_memory(self, num_envs: int) -> EpisodeMemory:
+        return EpisodeMemory(self.shape, temporal.WIDTH, num_envs)
+
+    def score(self, steps: Steps, memory: EpisodeMemory) -> np.ndarray:
+        steps = steps.pooled()
+        novelty = self.settings.episodic * memory.visit(steps, self._encode) / self.usual_distance
+        # Where whole observations recur, their counts tell more than their parts' do.
+        novelty += self.settings.rarity * self.usual_miss * self.changes.rarity(steps)
+        seen, probability = self._look_up(steps)
+        saving = self._saving(seen, probability) if self.settings.saving else 1
+        return self._trusted(
+            novelty * saving + self._progress(seen) / (1 + steps.visits), steps, seen
+        )
+
+    def score_replayed(self, steps: Steps) -> np.ndarray:
+        steps = steps.pooled()
+        seen, _ = self._look_up(steps)
+        return self._trusted(self._progress(seen), steps, seen)
+
+    def bits(self, steps: Steps) -> np.ndarray:
+        return _bits(self._look_up(steps.pooled())[1])
+
+    def learn(self, steps: Steps, memory: EpisodeMemory) -> dict[str, float]:
+        steps = steps.pooled()
+        if self.settings.judge:
+            self.judge.learn(steps)
+        # A changed code makes all of the memory stale. So the more that holds, the rarer a change.
+        affordable = RECODED * steps.valid.size
+        if memory.size <= affordable or self.rng.random() < affordable / memory.size:
+            self.code.learn(steps, self.grain.kept)
+            memory.refresh(self._encode)
+            self.usual_distance = memory.spacing() or self.usual_distance
+        hashes = self.grain.transition_keys(steps)
+        seen, probability = self.counts.look_up(hashes)
+        if self.settings.recurrence:
+            self.recurrence.learn(steps, hashes[0], seen == 0)
+        retries = retries_in(steps, hashes)
+        self.repeats.learn(retries, probability)
+        self.counts.learn(hashes, steps.valid)
+        self.changes.learn(steps, retries)
+        first_sights = steps.valid & (steps.visits == 0)
+        if first_sights.any():
+            self.usual_miss = float(1 - probability[first_sights].mean())
+        return {
+            "bits": float(_bits(probability[steps.valid]).mean()),
+            "noise_components": float((~self.grain.kept).sum()),
+            "miss": self.usual_miss,
+        }
+
+    def _saving(self, seen: np.ndarray, probability: np.ndarray) -> np.ndarray:
+        """The slow model's miss. At a known observation it counts only if memory does better."""
+        wasted = (1 - self.repeats.worth) * (1 - np.exp(-seen / KNOWN))
+        return (1 - wasted) * (1 - probability + self.usual_miss) / 2
+
+    def _progress(self, seen: np.ndarray) -> np.ndarray:
+        """How far one more sight sharpens the counts. It lasts until a policy can learn the way."""
+        return self.settings.progress * np.exp(-seen / KNOWN) / np.sqrt(1 + seen)
+
+    def _look_up(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        return self.counts.look_up(self.grain.transition_keys(steps))
+
+    def _trusted(self, pay: np.ndarray, steps: Steps, seen: np.ndarray) -> np.ndarray:
+        if self.recurrence.doubtful and (unseen := seen == 0).any():
+            pay[unseen] *= self.recurrence.trust(steps.next_obs[unseen])
+        return pay
+
+    def _encode(self, batch: Components) -> np.ndarray:
+        return self.code.encode(batch, self.grain.kept)
+
+
+def _bits(probability: np.ndarray) -> np.ndarray:
+    return -np.log2(np.maximum(probability, 2**-UNSEEN_BITS))

@@ -1,0 +1,1 @@
+"""The running of a run: its settings, limits, evaluations and processes."""

@@ -1,0 +1,58 @@
+"""Plays a trained policy, and learns nothing."""
+
+from collections.abc import Callable
+
+import numpy as np
+from gymnasium.vector import VectorEnv
+
+from agog.agents.base import Policy
+from agog.agents.collector import checked_action
+from agog.envs.episodes import EpisodeTracker
+from agog.envs.success import Episode, SuccessRule
+
+
+class Player:
+    """Resets a next-step vector environment, and plays fresh episodes in it.
+
+    Args:
+        max_length: An episode of this many steps is cut, and its env plays no further part.
+        seed: For the reset. Without one the envs go on with their own random numbers.
+        blind: The policy is told that each reward is 0.
+
+    Attributes:
+        steps: The transitions made so far.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        envs: VectorEnv,
+        rule: SuccessRule,
+        max_length: int,
+        seed: int | None = None,
+        blind: bool = False,
+    ) -> None:
+        self.policy, self.envs, self.max_length, self.blind = policy, envs, max_length, blind
+        self.tracker, self.steps = EpisodeTracker(rule, envs.num_envs), 0
+        self.obs = envs.reset(seed=seed)[0]
+        self.reward = np.zeros(envs.num_envs)
+        self.restarted, self.done = np.ones(envs.num_envs, bool), np.zeros(envs.num_envs, bool)
+
+    def first(self, count: int, stopping: Callable[[], bool] = bool) -> list[Episode]:
+        """The first episodes to start. There are fewer if it is `stopping`, or all were cut."""
+        tracker = self.tracker
+        while len(tracker.settled) < count and not stopping():
+            self._step()
+            if not tracker.give_up(self.max_length):
+                break
+        return tracker.settled[:count]
+
+    def _step(self) -> None:
+        policy = self.policy
+        obs = policy.observations.split(self.obs, (self.envs.num_envs,))
+        told = policy.unit.convert(self.reward * (not self.blind))
+        action = policy.actions.join(checked_action(policy.decide(obs, told, self.restarted)))
+        self.obs, self.reward, terminated, truncated, info = self.envs.step(action)
+        self.restarted, self.done = self.done, terminated | truncated
+        self.steps += len(self.done) - int(np.count_nonzero(self.restarted))
+        self.tracker.add(self.reward, terminated, truncated, ~self.restarted, info)
