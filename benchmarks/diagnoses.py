@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from agog.envs.task import Task
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import train
 
 CORRIDOR, DOOR = "MiniGrid-KeyCorridorS3R3-v0", "MiniGrid-DoorKey-6x6-v0"
@@ -35,7 +35,7 @@ def main(folder: Path) -> int:
     wrong = 0
     for number, (fault, task, steps, reward, overrides) in enumerate(CASES):
         summary = train(
-            Plan(task, Limits(steps), reward, overrides=overrides), folder / str(number)
+            RunConfig(task, Limits(steps), reward, overrides=overrides), folder / str(number)
         )
         found = summary["diagnosis"]
         right = fault in found if fault else not found

@@ -16,7 +16,7 @@ from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.history import History, writer
 from agog.training import run as driver
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 
 KILLS = 50
 
@@ -45,7 +45,7 @@ def main(path: Path) -> None:
         "width": 8,
         "learn_every": 128,
     }
-    driver.train(Plan(Task("CartPole-v1"), Limits(steps=500), "none", overrides=small), path)
+    driver.train(RunConfig(Task("CartPole-v1"), Limits(steps=500), "none", overrides=small), path)
     # Small chunks and frequent checkpoints, so that some kills land in a write.
     writer.CHUNK_ROWS = 1
     driver.CHECKPOINT_SECONDS = 0.02

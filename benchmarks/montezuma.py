@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import gymnasium as gym
 
 from agog.envs.task import Task
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import train
 
 ROOM = 3  # its address in the RAM
@@ -52,7 +52,7 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=1_000_000)
     parser.add_argument("--device", default="cuda")
     args = parser.parse_args()
-    plan = Plan(
+    plan = RunConfig(
         Watched("ALE/MontezumaRevenge-v5"),
         Limits(args.steps),
         args.reward,

@@ -13,7 +13,7 @@ import numpy as np
 from agog.envs.task import Task
 from agog.report.curves import band
 from agog.report.reading import Run
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import train
 from agog.util import plots
 
@@ -34,7 +34,7 @@ def main(folder: Path, out: Path, seeds: int) -> None:
         runs = []
         for seed in range(seeds):
             if not (path := folder / f"{reward}-{seed}").exists():
-                train(Plan(TASK, Limits(STEPS), reward, seed=seed), path)
+                train(RunConfig(TASK, Limits(STEPS), reward, seed=seed), path)
             runs.append(Run(path))
             late = zapping(runs[-1])[1][-10:].mean()
             print(f"{path}: success {runs[-1].last['success']:.0%}, remote {late:.0%}", flush=True)

@@ -10,29 +10,35 @@ import numpy as np
 from agog import AgogError, checkpoint
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.process_group import launched
 from agog.training.run import Run, train
 
 out = Path(sys.argv[1])
-plan = Plan(Task("MountainCar-v0", noise="static"), Limits(12_000), overrides={"learn_every": 512})
-with launched() as team:
+plan = RunConfig(
+    Task("MountainCar-v0", noise="static"), Limits(12_000), overrides={"learn_every": 512}
+)
+with launched() as group:
     for reward in ("wonder", "rnd"):
         with ExitStack() as stack:
-            run = Run(replace(plan, reward=reward), stack, team)
+            run = Run(replace(plan, reward=reward), stack, group)
             (out / reward).mkdir(exist_ok=True)
             run.drive(RunFolder(out / reward), None)
-        engine = run.arena.curiosity.state()
-        state = {name: engine[name] for name in ("reward", "scale", "grain")}
+        engine = run.collector.curiosity.state()
+        state = {name: engine[name] for name in ("reward", "scale", "hasher")}
         if counts := state["reward"].pop("counts", None):
             state["counts"] = np.sort(counts["values"][:, 0])
-        state |= {"agent": run.agent.state(), "steps": run.arena.steps, "board": run.board.state()}
-        checkpoint.save(out / f"{reward}-{team.rank}", "test", 1, state)
+        state |= {
+            "agent": run.agent.state(),
+            "steps": run.collector.steps,
+            "board": run.stats.state(),
+        }
+        checkpoint.save(out / f"{reward}-{group.rank}", "test", 1, state)
     for name, bad, folder in (
         ("refused", replace(plan, agent="planner"), out / "new"),
         ("mistake", plan, out),
     ):
         try:
-            train(bad, folder, team=team)
+            train(bad, folder, group=group)
         except AgogError as error:
-            (out / f"{name}-{team.rank}").write_text(str(error))
+            (out / f"{name}-{group.rank}").write_text(str(error))

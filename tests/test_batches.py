@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import agog
-from agog.nets import Trunk
+from agog.nets import InputEncoder
 from agog.nets.batches import usual_size
 from agog.nets.linear import carried_back, product, summed_outer
 from agog.spaces.components import Components, Shape
@@ -51,7 +51,7 @@ def test_padding_changes_no_product(kind):
 
 
 def test_convolutions_meet_few_sizes():
-    trunk = Trunk(Shape(images=((1, 4, 4),)), 8)
+    trunk = InputEncoder(Shape(images=((1, 4, 4),)), 8)
     images = np.random.default_rng(0).integers(256, size=(128, 1, 4, 4), dtype=np.uint8)
     batch = Components(np.zeros((128, 0), np.int32), np.zeros((128, 0)), (images,))
     whole = trunk(batch)

@@ -77,5 +77,5 @@ def test_what_cannot_be_saved_or_does_not_fit_is_named():
     with pytest.raises(AgogError, match="cannot save a set"):
         checkpoint.dumps("thing", 1, {"seen": {1, 2}})
     small, large = (Adam(torch.nn.Linear(width, 1).parameters(), 0.1) for width in (2, 3))
-    with pytest.raises(AgogError, match=r"momentum should be float32 \[4\], not float32 \[3\]"):
+    with pytest.raises(AgogError, match=r"exp_avg should be float32 \[4\], not float32 \[3\]"):
         large.restore(small.state())

@@ -18,12 +18,12 @@ from agog.envs.task import Task
 from agog.experiments._runs import puzzle
 from agog.models.next_step import NextStepModel
 from agog.models.recurrent import RecurrentModel
-from agog.nets import Trunk, hardware, seeded
+from agog.nets import InputEncoder, hardware, seeded
 from agog.rewards import REWARDS
 from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import train
 from agog.transitions import map_leaves, to_numpy
 
@@ -96,7 +96,7 @@ def test_a_trunk_has_the_cpus_outputs_and_gradients_as_its_statistics_change(siz
     found = []
     for device in ("cpu", "cuda"):
         with seeded(np.random.default_rng(0)):
-            trunk, gains = Trunk(shape, 8).to(device), np.ones(shape.width, np.float32)
+            trunk, gains = InputEncoder(shape, 8).to(device), np.ones(shape.width, np.float32)
         with torch.inference_mode():
             trunk(batch, gains)
         trunk.adapt(batch)
@@ -146,7 +146,7 @@ def test_ppo_crosses_to_the_gpu_no_more_often_with_more_minibatches(tmp_path):
     counts = []
     for minibatches in (1, 16):
         settings = {"num_envs": 4, "rollout": 32, "minibatches": minibatches}
-        plan = Plan(Task("Aim-v0"), Limits(300), "none", device="cuda", overrides=settings)
+        plan = RunConfig(Task("Aim-v0"), Limits(300), "none", device="cuda", overrides=settings)
         with Crossings() as crossings:
             train(plan, tmp_path / str(minibatches))
         counts.append(crossings.count)

@@ -56,10 +56,14 @@ def test_score_returns_what_observe_will_and_changes_nothing():
     curiosity = engine(MIXED)
     for block in stream(MIXED):
         before = curiosity.state()
-        before = map_leaves(np.copy, {"recall": before["recall"], "memory": before["memory"]})
+        before = map_leaves(
+            np.copy, {"episodic_counts": before["episodic_counts"], "memory": before["memory"]}
+        )
         scored = curiosity.score(block)
         curiosity.score(block[:, :2], episodic=False)
-        assert same(before["recall"], map_leaves(np.copy, curiosity.state()["recall"]))
+        assert same(
+            before["episodic_counts"], map_leaves(np.copy, curiosity.state()["episodic_counts"])
+        )
         assert same(before["memory"], map_leaves(np.copy, curiosity.state()["memory"]))
         assert np.array_equal(scored, curiosity.observe(block))
     untouched = engine(MIXED)
@@ -202,7 +206,7 @@ def test_one_huge_value_leaves_later_bonuses_informative(when):
     blocks[when].next_obs[5, 2, 0] = blocks[when].obs[6, 2, 0] = 1e6
     curiosity = engine()
     assert 0.5 < run(curiosity, blocks)[-16:].std() / expected.std() < 2
-    assert curiosity.grain.moments.deviation.max() < 5
+    assert curiosity.hasher.moments.deviation.max() < 5
 
 
 def test_a_constant_feature_that_wakes_gives_a_bounded_bonus():

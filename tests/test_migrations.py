@@ -17,8 +17,14 @@ MIXED = spaces.Dict(cell=spaces.Discrete(5), speed=spaces.Box(-1, 1, (2,)))
 ACTIONS = spaces.Discrete(3)
 
 
+def as_version(version, state):
+    """The engine's state, under the names that this version had."""
+    old = {"hasher": "grain", "episodic_counts": "recall"} if version < 4 else {}
+    return {old.get(key, key): value for key, value in state.items()}
+
+
 def reopened(folder, version, state):
-    checkpoint.save(folder / "engine", FORMAT[0], version, state)
+    checkpoint.save(folder / "engine", FORMAT[0], version, as_version(version, state))
     return Curiosity.load(folder / "engine")
 
 
@@ -54,7 +60,7 @@ def test_a_part_may_be_missing_only_before_it_existed(tmp_path, options, place, 
 @pytest.mark.parametrize("space", [MIXED, spaces.Box(0, 255, (16, 16, 3), np.uint8)])
 def test_the_binned_changes_of_early_version_3_start_afresh(tmp_path, space):
     state = trained(space)
-    changes, reals = state["reward"]["changes"], len(state["grain"]["fineness"])
+    changes, reals = state["reward"]["changes"], len(state["hasher"]["fineness"])
     assert reopened(tmp_path, 3, state).reward.changes.episodes == changes["episodes"] > 0
     changes["counts"] = np.ones(len(changes["counts"]) + (31 - 2) * reals * 3, np.float32)
     assert reopened(tmp_path, 3, state).reward.changes.episodes == 0
@@ -68,7 +74,7 @@ def test_the_engine_in_a_run_is_migrated_by_the_runs_version(tmp_path, claimed, 
     shutil.unpack_archive(SAMPLES / "run-and-engine-v1.zip", tmp_path)
     run = RunFolder(tmp_path / "run")
     state = checkpoint.load(run.checkpoint_path, "run checkpoint", 1)
-    state["curiosity"] = trained(MIXED)
+    state["curiosity"] = as_version(claimed, trained(MIXED))
     del state["curiosity"]["reward"]["changes"]
     checkpoint.save(run.checkpoint_path, "run checkpoint", claimed, state)
     assert ("changes" in run.load()["curiosity"]["reward"]) == opens

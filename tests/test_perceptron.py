@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import torch
 
-from agog.nets import Adam, Trunk, mlp, seeded
-from agog.nets.fused_mlp import Perceptron
+from agog.nets import Adam, InputEncoder, mlp, seeded
+from agog.nets.fused_mlp import FusedMLP
 from agog.spaces.components import Components, Shape
 
 
 def build(shape, rows):
     rng = np.random.default_rng(0)
     with seeded(rng):
-        modules = torch.nn.ModuleList([Trunk(shape, 48), mlp(48, 40), mlp(40, 24, 5)])
+        modules = torch.nn.ModuleList([InputEncoder(shape, 48), mlp(48, 40), mlp(40, 24, 5)])
         for parameter in modules.parameters():
             parameter.data += 0.1 * torch.randn_like(parameter)
     categories = (rng.random((rows, len(shape.sizes))) * shape.sizes).astype(np.int32)
@@ -27,7 +27,7 @@ def test_outputs_and_gradients_are_the_modules_own(shape, rows, bfloat16, tolera
     modules, batch, gains = build(shape, rows)
     expected = modules[2](modules[1](modules[0](batch, gains)))
     with torch.autocast("cpu", enabled=bfloat16):
-        outputs = Perceptron(*modules)(batch, gains)
+        outputs = FusedMLP(*modules)(batch, gains)
     found, wanted = (
         (values, *torch.autograd.grad(values.sin().sum(), list(modules.parameters())))
         for values in (outputs, expected)
@@ -38,7 +38,7 @@ def test_outputs_and_gradients_are_the_modules_own(shape, rows, bfloat16, tolera
 
 def test_it_follows_parameters_that_move_or_are_copied():
     modules, batch, _ = build(Shape((3, 4), 2), 9)
-    network = Perceptron(*modules)
+    network = FusedMLP(*modules)
     before = network(batch).detach()
     optimiser = Adam(modules.parameters(), 0.1)
     copy = deepcopy(network)

@@ -22,7 +22,7 @@ from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
 from agog.training import disk
 from agog.training import run as driver
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.util import sizing
 
 TWO, FEW, WIDE = Discrete(2), Box(-1, 1, (4,)), Box(-1, 1, (100_000,))
@@ -179,7 +179,7 @@ gymnasium.register("SizingLarge-v0", Large)
 
 
 def test_a_run_on_large_spaces_is_sized_and_plays(tmp_path):
-    driver.train(Plan(Task("SizingLarge-v0"), Limits(40)), tmp_path)
+    driver.train(RunConfig(Task("SizingLarge-v0"), Limits(40)), tmp_path)
     stored = RunFolder(tmp_path).read_settings()["overrides"]
     assert (stored["num_envs"], stored["pixels"], stored["options"]) == (16, 16384, 4096)
     policy, env = agog.load_policy(tmp_path), Large()
@@ -188,7 +188,7 @@ def test_a_run_on_large_spaces_is_sized_and_plays(tmp_path):
 
 def test_a_run_from_before_these_settings_goes_on_with_its_own_network(tmp_path):
     whole = {"num_envs": 1, "width": 8, "pixels": 0, "options": 0}
-    driver.train(Plan(Task("SizingLarge-v0"), Limits(4), overrides=whole), tmp_path)
+    driver.train(RunConfig(Task("SizingLarge-v0"), Limits(4), overrides=whole), tmp_path)
     stored = RunFolder(tmp_path).read_settings()
     del stored["overrides"]["pixels"], stored["overrides"]["options"]
     RunFolder(tmp_path).write_settings(stored)
@@ -197,7 +197,7 @@ def test_a_run_from_before_these_settings_goes_on_with_its_own_network(tmp_path)
 
 
 def test_a_refusal_leaves_no_folder(tmp_path):
-    plan = Plan(Task("SizingLarge-v0"), overrides={"num_envs": 100_000})
+    plan = RunConfig(Task("SizingLarge-v0"), overrides={"num_envs": 100_000})
     with pytest.raises(agog.AgogError, match="GB of memory"):
         driver.train(plan, tmp_path / "run")
     assert not (tmp_path / "run").exists()

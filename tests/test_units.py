@@ -13,7 +13,7 @@ from toys import random_steps, same
 from agog import Curiosity, History
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import train
 
 SPACES = spaces.Discrete(50), spaces.Box(-1, 1, (1,))
@@ -66,7 +66,7 @@ def test_a_reward_scaled_by_a_power_of_two_gives_the_same_run(agent, overrides, 
         own |= {"num_envs": 8, "learn_every": 512} | ({"rollout": 32} if agent == "ppo" else {})
         task = Task("tricky:Scaled-v0", {"unit": unit, "cost": cost})
         with TemporaryDirectory() as folder:
-            train(Plan(task, Limits(3000), agent=agent, seed=seed, overrides=own), folder)
+            train(RunConfig(task, Limits(3000), agent=agent, seed=seed, overrides=own), folder)
             return RunFolder(folder).load()["agent"], History(folder)[:].reward / unit
 
     (plain, rewards), (scaled, scaled_rewards) = run(1.0), run(2.0**power)
@@ -76,4 +76,4 @@ def test_a_reward_scaled_by_a_power_of_two_gives_the_same_run(agent, overrides, 
 @pytest.mark.parametrize("unit", [1e-6, 1e6])
 def test_a_prize_of_any_size_is_learned(tmp_path, unit):
     task = Task("tricky:Scaled-v0", {"unit": unit})
-    assert train(Plan(task, Limits(40_000, until_success=0.9)), tmp_path)["solved"]
+    assert train(RunConfig(task, Limits(40_000, until_success=0.9)), tmp_path)["solved"]

@@ -10,13 +10,13 @@ from toys import Aim, Lock
 import agog
 from agog.agents.base import Setup
 from agog.agents.ppo.agent import PPO, Settings, advantages
-from agog.agents.ppo.distribution import Likelihood
-from agog.agents.ppo.input_scale import Balance
+from agog.agents.ppo.distribution import ActionDistribution
+from agog.agents.ppo.input_scale import InputScaler
 from agog.engine import scaling
 from agog.envs.task import Task
 from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
 from agog.training.run import train
 
@@ -78,7 +78,7 @@ def test_the_slopes_by_hand_are_those_of_the_published_loss(sizes, reals, memory
     )
     targets = torch.tensor(rng.normal(0, 0.3, (4, rows))).float()
     with torch.no_grad():
-        targets[0] += Likelihood(network, network(*given)[0], *batch).log_probability
+        targets[0] += ActionDistribution(network, network(*given)[0], *batch).log_probability
     targets[3] = targets[3] > -0.3
 
     published_loss(network, settings, *batch, targets, network(*given)[0], sizes).backward()
@@ -102,8 +102,8 @@ def play(policy, env):
 
 def test_curiosity_opens_a_lock_that_the_plain_learner_cannot(tmp_path):
     task = Task("toys:Lock-v0", {"digits": 16})
-    curious = train(Plan(task, Limits(150_000, until_success=0.9)), tmp_path / "curious")
-    plain = train(Plan(task, Limits(curious["steps"]), reward="none"), tmp_path / "plain")
+    curious = train(RunConfig(task, Limits(150_000, until_success=0.9)), tmp_path / "curious")
+    plain = train(RunConfig(task, Limits(curious["steps"]), reward="none"), tmp_path / "plain")
     assert curious["solved"] and plain["success"] == 0
     policy = agog.load_policy(tmp_path / "curious")
     assert sum(play(policy, Lock(16)) for _ in range(20)) >= 15
@@ -115,28 +115,32 @@ def test_an_action_that_is_nearly_always_punished_is_still_learned(
 ):
     monkeypatch.setattr("agog.agents.ppo.input_scale.NARROW", narrow)
     limits, overrides = Limits(400_000, until_success=0.3), {"revival": revival}
-    plan = Plan(Task("Taxi-v4"), limits, seed=2, success="terminated", overrides=overrides)
+    plan = RunConfig(Task("Taxi-v4"), limits, seed=2, success="terminated", overrides=overrides)
     assert train(plan, tmp_path)["solved"] == solved
 
 
 @pytest.mark.parametrize(("memory", "low", "high"), [(True, 0.9, 1), (False, 0.35, 0.65)])
 def test_only_a_policy_with_memory_recalls_a_cue(tmp_path, memory, low, high):
     overrides = {"memory": memory, "last_actions": 0, "rollout": 32}
-    train(Plan(Task("toys:Cue-v0"), Limits(20_000), reward="none", overrides=overrides), tmp_path)
+    train(
+        RunConfig(Task("toys:Cue-v0"), Limits(20_000), reward="none", overrides=overrides), tmp_path
+    )
     assert low <= evaluate(tmp_path, 200)["success"] <= high
 
 
 @pytest.mark.parametrize(("rate", "low", "high"), [(1e-3, 0.9, 1), (0, 0, 0.45)])
 def test_mixed_real_and_discrete_actions_are_learned(tmp_path, rate, low, high):
     overrides = {"rollout": 32, "learning_rate": rate}
-    train(Plan(Task("toys:Aim-v0"), Limits(5_000), reward="none", overrides=overrides), tmp_path)
+    train(
+        RunConfig(Task("toys:Aim-v0"), Limits(5_000), reward="none", overrides=overrides), tmp_path
+    )
     policy, env = agog.load_policy(tmp_path, greedy=True), Aim()
     env.reset(seed=0)
     assert low <= np.mean([play(policy, env) for _ in range(100)]) <= high
 
 
 def test_a_policy_that_sees_rewards_asks_for_them(tmp_path):
-    train(Plan(Task("toys:Lock-v0"), Limits(100), overrides={"last_rewards": 2}), tmp_path)
+    train(RunConfig(Task("toys:Lock-v0"), Limits(100), overrides={"last_rewards": 2}), tmp_path)
     policy = agog.load_policy(tmp_path)
     assert policy(0) in range(3) and policy(0, 1.0) in range(3)
     with pytest.raises(agog.AgogError, match=r"policy\(obs, reward\)"):
@@ -146,14 +150,18 @@ def test_a_policy_that_sees_rewards_asks_for_them(tmp_path):
 @pytest.mark.parametrize(("horizon", "low", "high"), [(scaling.HORIZON, 0.5, 1), (0, 0, 0.1)])
 def test_the_agent_learns_to_die_only_if_dying_is_free(tmp_path, monkeypatch, horizon, low, high):
     monkeypatch.setattr(scaling, "HORIZON", horizon)
-    assert low <= train(Plan(Task("agog/Brink-v0"), Limits(60_000)), tmp_path)["success"] <= high
+    assert (
+        low <= train(RunConfig(Task("agog/Brink-v0"), Limits(60_000)), tmp_path)["success"] <= high
+    )
 
 
 @pytest.mark.parametrize(
     ("options", "tempted"), [({}, False), ({"normalize": False, "weight": 0.1}, True)]
 )
 def test_a_goal_beside_endless_novelty_is_taken(tmp_path, options, tempted):
-    summary = train(Plan(Task("agog/Temptation-v0"), Limits(60_000), overrides=options), tmp_path)
+    summary = train(
+        RunConfig(Task("agog/Temptation-v0"), Limits(60_000), overrides=options), tmp_path
+    )
     assert summary["success"] < 0.5 if tempted else summary["success"] > 0.95
 
 
@@ -162,14 +170,14 @@ def test_a_goal_beside_endless_novelty_is_taken(tmp_path, options, tempted):
     [(2, [-1, -1], 1 / 64, 0.2), (2, [-1, 1], 0.25, 0.2), (100, [0, 0], 0.25, 1)],
 )
 def test_inputs_that_outnumber_the_signal_are_turned_down(signal, rewards, noise, others):
-    balance = Balance(Shape((), signal + 16), Shape((4,) * 4, signal + 16 + 6))
+    input_scaler = InputScaler(Shape((), signal + 16), Shape((4,) * 4, signal + 16 + 6))
     gains = np.ones(signal + 26, np.float32)
     for kept, expected in (
         (np.arange(signal + 16) < signal, noise),
         (np.ones(signal + 16, bool), 1),
     ):
         for _ in range(40):
-            balance.follow(gains, kept, np.array(rewards))
+            input_scaler.follow(gains, kept, np.array(rewards))
         assert gains[4 : 4 + signal] == pytest.approx(1)
         assert gains[4 + signal : -6] == pytest.approx(expected, abs=1e-3)
         assert gains[[0, -1]] == pytest.approx(1 if kept.all() else others, abs=1e-3)
@@ -180,7 +188,7 @@ def test_rare_changes_lead_past_a_ball_that_could_be_moved_for_ever(tmp_path):
 
     def success(name, overrides):
         task, limits = Task("MiniGrid-BlockedUnlockPickup-v0"), Limits(400_000, until_success=0.5)
-        plan = Plan(task, limits, history=False, overrides=overrides)
+        plan = RunConfig(task, limits, history=False, overrides=overrides)
         return train(plan, tmp_path / name)["success"]
 
     assert success("whole", {}) >= 0.5 and success("control", {"reward.rarity": 0}) < 0.1

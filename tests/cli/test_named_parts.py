@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from agog.training import process_group
+
 TRAIN = "train", "toys:Cue-v0", "--steps", 1
 
 
@@ -39,7 +41,7 @@ def test_a_reward_must_score(cli):
 
 
 def test_one_process_needs_no_distributed(cli, monkeypatch):
-    monkeypatch.setattr(team, "distributed", SimpleNamespace(is_available=lambda: False))
+    monkeypatch.setattr(process_group, "distributed", SimpleNamespace(is_available=lambda: False))
     assert cli(*TRAIN, "--reward", "none")[0] == 0
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "a"), monkeypatch.setenv("WORLD_SIZE", "2")
     status, _, said = cli(*TRAIN)

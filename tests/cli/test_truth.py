@@ -11,7 +11,7 @@ from agog.checkpoint.run_folder import RunFolder
 from agog.envs.success import Episode, SuccessRule
 from agog.envs.task import Task
 from agog.training import watchdog
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.goal import LOOKS, Goal
 from agog.training.loading import load_run
 from agog.training.run import train
@@ -105,7 +105,7 @@ def test_the_best_policy_outlasts_a_collapse(run, tmp_path, monkeypatch):
             monkeypatch.setenv("RIGHT", "9")  # nothing pays, and the entropy bonus takes over
 
     overrides = {"num_envs": 4, "rollout": 32, "entropy": 0.3, "learning_rate": 0.01}
-    plan = Plan(Task("tricky:Fickle-v0"), Limits(6000), "none", overrides=overrides)
+    plan = RunConfig(Task("tricky:Fickle-v0"), Limits(6000), "none", overrides=overrides)
     summary = train(plan, tmp_path / "a", spoil)
     monkeypatch.delenv("RIGHT")
     best, last = run("eval", "a"), run("eval", "a", "--last")
@@ -124,7 +124,9 @@ def test_a_run_that_is_cut_short_gives_its_newest_policy_if_training_has_gained(
 
     rows, overrides = [], {"num_envs": 4, "rollout": 32, "learning_rate": 1e-4}
     with pytest.raises(agog.AgogError, match="is saved"):
-        train(Plan(Task("tricky:Fickle-v0"), reward="none", overrides=overrides), tmp_path, stop)
+        train(
+            RunConfig(Task("tricky:Fickle-v0"), reward="none", overrides=overrides), tmp_path, stop
+        )
     best = RunFolder(tmp_path).load()["validator"]["best"]
     assert best["steps"] < rows[-1]["steps"] and not best["serves"]
 

@@ -17,7 +17,7 @@ from agog.envs.noise import KINDS
 from agog.envs.task import Task
 from agog.nets.input_encoder import Convolutions
 from agog.spaces.parts import as_image
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
 from agog.training.process_group import ALONE
 from agog.training.run import Run, resume, train
@@ -46,7 +46,7 @@ def quiz(seen, shows, **options):
 
 
 def learned(task, run, shows):
-    train(Plan(task, Limits(3000), "none", overrides={"rollout": 32}), run)
+    train(RunConfig(task, Limits(3000), "none", overrides={"rollout": 32}), run)
     policy = agog.load_policy(run, greedy=True)
     return [int(policy(shows(answer))) for answer in (0, 1)] == [0, 1]
 
@@ -82,7 +82,7 @@ def test_networks_leave_a_float_picture_as_it_is():
 @pytest.mark.parametrize("reward", ["wonder", "deir"])
 def test_a_run_on_float_pictures_can_be_resumed(tmp_path, reward):
     task = quiz(spaces.Box(0, 1, (16, 16, 3)), halves(0.1, 0.4))
-    train(Plan(task, Limits(300), reward, overrides={"learn_every": 64}), tmp_path)
+    train(RunConfig(task, Limits(300), reward, overrides={"learn_every": 64}), tmp_path)
     assert resume(tmp_path, Limits(400))["steps"] >= 400
 
 
@@ -104,7 +104,7 @@ def test_keys_leave_out_unreadable_parts_at_any_depth(tmp_path, seen):
     assert learned(quiz(seen, shows, keys=keys), tmp_path, shows)
     for noise in KINDS:
         task = quiz(seen, shows, keys=keys, noise=noise)
-        train(Plan(task, Limits(40), history=noise == "static"), tmp_path / noise)
+        train(RunConfig(task, Limits(40), history=noise == "static"), tmp_path / noise)
 
 
 def grid(side):
@@ -139,17 +139,17 @@ def test_a_run_that_rounded_its_pictures_resumes_so(tmp_path, monkeypatch):
     def rounding(*options):
         return replace(as_image(*options), unrounded=False)
 
-    plan = Plan(quiz(spaces.Box(0, 255, (16, 16, 3)), halves(0.1, 0.4)), Limits(40))
+    plan = RunConfig(quiz(spaces.Box(0, 255, (16, 16, 3)), halves(0.1, 0.4)), Limits(40))
     with monkeypatch.context() as patch:
         patch.setattr("agog.spaces.layout.as_image", rounding)
         train(plan, tmp_path)
     with ExitStack() as stack:
         run = Run(plan, stack, ALONE, RunFolder(tmp_path).load())
-        assert not run.arena.obs.images[0].any()
+        assert not run.collector.obs.images[0].any()
 
 
 def test_widened_actions_are_refused_by_resume_and_eval(tmp_path):
-    train(Plan(stranger(TWO, spaces.Box(-1, 1, (2,)))[0], Limits(40)), tmp_path)
+    train(RunConfig(stranger(TWO, spaces.Box(-1, 1, (2,)))[0], Limits(40)), tmp_path)
     stranger(TWO, spaces.Box(-1, 9, (2,)))
     for command in (lambda: resume(tmp_path, Limits(80)), lambda: evaluate(tmp_path, 2)):
         with pytest.raises(agog.AgogError, match=r"other actions.*to 1\.0.*to 9\.0"):

@@ -12,7 +12,7 @@ from toys import same
 
 from agog import AgogError, History
 from agog.checkpoint.run_folder import RunFolder
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import resume, train
 
 TWO = spaces.Discrete(2)
@@ -20,7 +20,7 @@ SMALL = {"num_envs": 3, "rollout": 8, "width": 8, "minibatches": 2, "learn_every
 
 
 def plan(task):
-    return Plan(task, Limits(90), overrides=SMALL)
+    return RunConfig(task, Limits(90), overrides=SMALL)
 
 
 def weights(task):

@@ -13,7 +13,7 @@ from agog.spaces.components import Components, Shape
 def test_the_controller_learns_to_fool_the_model(rate, low, high):
     rng = np.random.default_rng(0)
     game = OneStepGame(1, rng)
-    game.controller_optimiser.rate = rate
+    game.controller_optimiser.lr = rate
     for _ in range(400):
         game.play(rng.normal(2, 0.5, (64, 1)))
     assert low < game.act(1000).mean() < high

@@ -14,7 +14,7 @@ from agog.envs.task import Task
 from agog.report import curves, scenes, write_report
 from agog.report.reading import Run, group
 from agog.spaces import Layout
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.run import train
 
 MARKUP = "<img src=x onerror=alert(1)>'\"&amp;$x^$"
@@ -26,7 +26,7 @@ def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     task, small = Task("MiniGrid-DoorKey-5x5-v0", noise="static"), {"epochs": 1, "width": 16}
     for reward, seed in (("wonder", 0), ("wonder", 1), ("none", 0)):
-        plan = Plan(task, Limits(steps=13_000), reward, seed=seed, overrides=small)
+        plan = RunConfig(task, Limits(steps=13_000), reward, seed=seed, overrides=small)
         train(plan, folder / f"{reward}{seed}")
     space = spaces.Dict({MARKUP: spaces.Discrete(9)}), spaces.Discrete(2)
     engine = Curiosity(*space, 3, reward="first-visit", learn_every=30, history=folder / MARKUP)

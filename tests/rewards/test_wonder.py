@@ -29,12 +29,12 @@ def wander(env, noise, blocks, **options):
 @pytest.mark.parametrize("noise", ["static", "remote", "drift", "clock"])
 @pytest.mark.parametrize(("env", "signal"), [(GRID, 148), ("MountainCar-v0", 2)])
 def test_added_noise_is_found_and_the_signal_kept(env, signal, noise):
-    kept = wander(env, noise, 14)[0].grain.kept
+    kept = wander(env, noise, 14)[0].hasher.kept
     assert kept[:signal].mean() > 0.97 and kept[signal:].mean() < 0.1
 
 
 def test_signal_is_not_judged_by_situations_that_static_had_blurred():
-    kept = wander("MountainCar-v0", "static", 2)[0].grain.kept
+    kept = wander("MountainCar-v0", "static", 2)[0].hasher.kept
     assert kept[:2].all() and not kept[2:].any()
 
 
@@ -144,7 +144,7 @@ def test_a_rare_change_pays_more_until_it_is_common(space):
 
 def test_a_rare_change_that_a_retry_does_not_repeat_is_noise(monkeypatch):
     assert next(premiums(spaces.MultiBinary(41), repeatable=False)) < 2
-    monkeypatch.setattr(change_counts.RareChanges, "trust", 1)
+    monkeypatch.setattr(change_counts.ChangeCounts, "trust", 1)
     assert next(premiums(spaces.MultiBinary(41), repeatable=False)) > 3
 
 
@@ -207,7 +207,7 @@ def test_the_table_of_visits_grows_without_forgetting():
     pay = np.concatenate([curiosity.observe(steps[at : at + 100]) for at in range(0, 1299, 100)])
     assert (
         np.mean(pay[1199:] == 0.25) > 0.9
-        and curiosity.recall.keys.size == episodic_counts.LARGE_SLOTS
+        and curiosity.episodic_counts.keys.size == episodic_counts.LARGE_SLOTS
     )
     assert np.array_equal(Curiosity.from_state(curiosity.state()).features(), curiosity.features())
 

@@ -8,7 +8,7 @@ from agog.spaces import Layout
 from agog.spaces.components import Components
 
 
-class Motor:
+class ActionDecoder:
     """Reads `width` outputs: a score for each value of each category, then the reals.
 
     A real with bounds is squashed into them.

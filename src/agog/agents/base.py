@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.checkpoint import Stateful
 from agog.engine.units import RewardUnit
 from agog.errors import AgogError
@@ -108,10 +108,10 @@ class Agent(Stateful):
         """Whether its episodes may be cut short now, for an evaluation."""
         return True
 
-    def advance(self, arena: Arena) -> dict[str, float]:
-        """Act for a while and learn from it, ending with `arena.collect()`. Returns figures to log.
+    def advance(self, collector: Collector) -> dict[str, float]:
+        """Act for a while, call `collector.collect()`, and learn. Returns figures to log.
 
-        Stop stepping as soon as `arena.stopping` is true.
+        Stop stepping as soon as `collector.stopping` is true.
         """
         raise NotImplementedError
 

@@ -31,7 +31,7 @@ def checked_action(action: Components) -> Components:
     return action
 
 
-class Arena:
+class Collector:
     """Steps a next-step vector environment.
 
     After an episode's last step an env takes one filler step, which ignores its action. So an

@@ -19,7 +19,7 @@ from agog.envs.task import Task
 from agog.rewards.building import reward_class
 from agog.settings import configure, resolve
 from agog.training import run as driver
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
 
 CURVE_POINTS = 100
@@ -65,10 +65,10 @@ class Job:
     def outside(self) -> bool:
         return self.contender.reward in rivals.NAMES
 
-    def plan(self) -> Plan:
+    def config(self) -> RunConfig:
         trial, settings = self.trial, dict(self.contender.settings)
         chosen = {name: settings.pop(name) for name in PLAN_FIELDS if name in settings}
-        return Plan(
+        return RunConfig(
             Task(trial.env, noise=trial.noise),
             trial.limits(self.minutes),
             self.contender.reward,
@@ -80,20 +80,22 @@ class Job:
 
     def check(self) -> None:
         """Raise at a wrong name or setting, before hours are spent on the other runs."""
-        plan = self.plan()
-        plan.success_rule()
-        with closing(plan.task.make()):
-            plan.task.backend(plan.backend)
+        config = self.config()
+        config.success_rule()
+        with closing(config.task.make()):
+            config.task.backend(config.backend)
         if self.outside:
             rivals.check(self.contender, self.homes)
             return
         kinds = (
-            resolve("agent", plan.agent, AGENTS, Agent).Settings,
-            reward_class(plan.reward).Settings,
+            resolve("agent", config.agent, AGENTS, Agent).Settings,
+            reward_class(config.reward).Settings,
         )
-        of_agent, of_engine = plan.split_overrides(*kinds)
+        of_agent, of_engine = config.split_overrides(*kinds)
         configure(kinds[0], of_agent)
-        configure(kinds[1], {k: v for k, v in of_engine.items() if f"reward.{k}" in plan.overrides})
+        configure(
+            kinds[1], {k: v for k, v in of_engine.items() if f"reward.{k}" in config.overrides}
+        )
 
 
 def carry_out(job: Job, runs: Path | None = None) -> Result:
@@ -120,12 +122,12 @@ def carry_out(job: Job, runs: Path | None = None) -> Result:
 
 
 def _train(job: Job, scratch: Path) -> Result:
-    plan, folder = job.plan(), scratch / "run"
+    config, folder = job.config(), scratch / "run"
     if job.homes is not None:
         # Loading compiled loops is start-up, as the rivals' imports are.
-        driver.train(replace(plan, limits=Limits(WARM_UP_STEPS)), scratch / "warm-up")
+        driver.train(replace(config, limits=Limits(WARM_UP_STEPS)), scratch / "warm-up")
     started = time.process_time()
-    summary = driver.train(plan, folder)
+    summary = driver.train(config, folder)
     cpu_seconds = time.process_time() - started
     if summary["interrupted"]:
         raise InterruptedError("a signal stopped the run")

@@ -12,6 +12,17 @@ from agog.checkpoint.state import FRESH
 
 Step = Callable[[dict[str, Any]], None]
 WONDER = "judge", "recurrence", "usual_miss"  # the keys by which its state is known
+# In version 4: the other keys by which a part is known, and its old and new names.
+RENAMED = (
+    (("monitor",), {"grain": "hasher", "recall": "episodic_counts"}),
+    (("network", "updates"), {"grain": "hasher"}),
+    (("code",), {"grain": "hasher"}),
+    (("trail",), {"grain_sum": "hasher_sum"}),
+    (("steps",), {"momentum": "exp_avg", "power": "exp_avg_sq"}),
+    (("prize",), {"pay_mean": "intrinsic_mean", "pay_power": "intrinsic_mean_square"}),
+    (("owed",), {"flat_pay": "flat_intrinsic"}),
+    (("waiting",), {"usual_pay": "usual_intrinsic"}),
+)
 
 
 def migrate(kind: str, state: dict[str, Any], found: int, wanted: int) -> None:
@@ -84,14 +95,22 @@ def _add_pending_bonus(engine: dict[str, Any]) -> None:
         engine["pending"].append(np.zeros_like(engine["pending"][1]))
 
 
+def _rename_keys(state: dict[str, Any]) -> None:
+    for others, names in RENAMED:
+        for part in list(_holding(state, *others, *names)):
+            part.update({new: part.pop(old) for old, new in names.items()})
+    for part in list(_holding(state, "code")):  # as in `wonder`, `deir` and `etd`
+        if isinstance(part["code"], dict) and "optimiser" in part["code"]:
+            part["embedding"] = part.pop("code")
+
+
 def _add_other_marks(run: dict[str, Any]) -> None:
     run.setdefault("other_marks", [])
 
 
 def _add_validation(run: dict[str, Any]) -> None:
     """The last policy is the only one, and it learned in the task's own unit."""
-    board = run["scoreboard"]
-    run["scoreboard"] = {"episodes": board["episodes"], "longest": 0}
+    run["episodes"] = {"episodes": run.pop("scoreboard")["episodes"], "longest": 0}
     run["rule"] = {"flag": "", "sparse": None, "costs": False}
     run["unit"] = {"size": float(run["curiosity"]["scale"]["size"] > 0)}
     run["validator"] = {"steps": 0, "seconds": 0.0, "best": None}
@@ -113,12 +132,12 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
     "curiosity engine": {
         1: (_add_repeats, _add_recent_cells, _unwrap_memories),
         2: (_add_changes,),
-        3: (_forget_binned_changes, _add_reward_size, _add_pending_bonus),
+        3: (_forget_binned_changes, _add_reward_size, _add_pending_bonus, _rename_keys),
     },
     "run checkpoint": {
         1: (_add_other_marks, _engine(1)),
         2: (_engine(2),),
-        3: (_engine(3), _add_validation),
+        3: (_engine(3), _add_validation, _rename_keys),
     },
     "solve": {1: (_drop_machine,)},
 }

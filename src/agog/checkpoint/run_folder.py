@@ -37,7 +37,7 @@ DISCOVERIES = [{"steps": COUNT, "bits": float, "transitions": [COUNT]}]
 STATE = {
     "steps": COUNT,
     "seconds": float,
-    **{name: {} for name in ("agent", "scoreboard", "rule", "unit", "validator")},
+    **{name: {} for name in ("agent", "episodes", "rule", "unit", "validator")},
     "curiosity": {"observations": [{}], "actions": [{}]},
 }
 PACKAGES = ("agog", "torch", "numpy", "numba", "gymnasium", "minigrid", "envpool")

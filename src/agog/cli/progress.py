@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from agog.cli.output import readable
-from agog.training.config import Plan
+from agog.training.config import RunConfig
 
 LOG_SECONDS = 10  # between lines, where standard error is not a terminal
 
@@ -31,7 +31,7 @@ class TrainingBar(Progress):
         self.bar = self.add_task("starting", total=None)
         self.shown: Mapping[str, Any] | None = None
 
-    def watch(self, plan: Plan, row: Mapping[str, Any]) -> None:
+    def watch(self, config: RunConfig, row: Mapping[str, Any]) -> None:
         self.shown = self.shown or row
         elapsed = row["seconds"] - self.shown["seconds"]
         if elapsed < (LOG_SECONDS if self.disable else 0.25):
@@ -46,5 +46,5 @@ class TrainingBar(Progress):
         self.shown = row
         if self.disable:
             self.console.out(text)
-        total = plan.limits.max_steps if math.isfinite(plan.limits.max_steps) else None
+        total = config.limits.max_steps if math.isfinite(config.limits.max_steps) else None
         self.update(self.bar, description=text, completed=row["steps"], total=total, refresh=True)

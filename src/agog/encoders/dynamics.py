@@ -85,14 +85,14 @@ class InverseFeatures(Stateful):
         before, after = codes.index_select(0, starts), codes[: len(starts)]
         outputs, inverse_back = by_hand.through(self.inverse, torch.cat([before, after], 1))
         miss = self.actions.expected(outputs).sub_(action)
-        slope = (miss * (self.inverse_weight / len(miss))).to(codes)
-        on_before, on_after = inverse_back(slope).chunk(2, 1)
+        grad = (miss * (self.inverse_weight / len(miss))).to(codes)
+        on_before, on_after = inverse_back(grad).chunk(2, 1)
         if self.forward is not None:
             inputs = torch.cat([before, action.to(before)], 1)
             guess, forward_back = by_hand.through(self.forward, inputs)
-            slope = guess.sub_(after).mul_(2 * self.forward_weight / guess.numel())
-            on_before = on_before + forward_back(slope)[:, : before.shape[1]]
-            on_after = on_after - slope
+            grad = guess.sub_(after).mul_(2 * self.forward_weight / guess.numel())
+            on_before = on_before + forward_back(grad)[:, : before.shape[1]]
+            on_after = on_after - grad
         on_codes = torch.zeros_like(codes).index_copy_(0, starts, on_before)
         on_codes[: len(starts)] += on_after
         back(on_codes)

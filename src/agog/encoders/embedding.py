@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.encoders.whitening import WhitenedConvolutions
-from agog.nets import Trunk, fast_precision
+from agog.nets import InputEncoder, fast_precision
 from agog.nets.linear import Linear
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
@@ -25,7 +25,7 @@ class Embedding(nn.Module):
 
     def __init__(self, shape: Shape, width: int, norm: bool = False) -> None:
         super().__init__()
-        self.trunk, self.head = Trunk(shape, HIDDEN), _after_hidden(width, norm)
+        self.trunk, self.head = InputEncoder(shape, HIDDEN), _after_hidden(width, norm)
         self.width = width
         layers: Any = zip(self.trunk.images, shape.images, strict=True)
         self.pixels = [WhitenedConvolutions(*pair) for pair in layers]

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.encoders.embedding import real
-from agog.nets import Adam, Trunk, mlp, seeded
+from agog.nets import Adam, InputEncoder, mlp, seeded
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.util.placement import placed_together
@@ -53,7 +53,7 @@ class FactorialCode(Stateful):
     ) -> None:
         self.rng, self.device = rng, torch.device(device)
         with seeded(rng):
-            self.trunk = Trunk(shape.pooled(), HIDDEN)
+            self.trunk = InputEncoder(shape.pooled(), HIDDEN)
             self.encoder = nn.Sequential(self.trunk, mlp(HIDDEN, units), nn.Sigmoid()).to(device)
             self.predictors = Predictors(units).to(device)
         self.optimisers = [

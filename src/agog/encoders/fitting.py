@@ -14,7 +14,7 @@ from agog.settings import setting
 from agog.util.placement import placed_together
 
 # From a minibatch's rows to all the indices that its loss needs.
-Plan = Callable[[np.ndarray], tuple[np.ndarray, ...]]
+RunConfig = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 
 
 def _rows(rows: np.ndarray) -> tuple[np.ndarray]:
@@ -48,7 +48,7 @@ class Fitter(Stateful):
         self.networks = nn.ModuleList(networks).to(device)
         self.optimiser = Adam(self.networks.parameters(), training.learning_rate, max_norm)
 
-    def minibatches(self, count: int, run: int = 1, plan: Plan = _rows) -> Iterator[Any]:
+    def minibatches(self, count: int, run: int = 1, plan: RunConfig = _rows) -> Iterator[Any]:
         """Yield each minibatch's `plan(rows)`, placed on the device an epoch at a time.
 
         The rows are shuffled in runs of `run` neighbours.
@@ -64,7 +64,7 @@ class Fitter(Stateful):
         count: int,
         loss: Callable[..., Tensor],
         after_step: Callable[[], object] = lambda: None,
-        plan: Plan = _rows,
+        plan: RunConfig = _rows,
     ) -> float:
         """Minimise `loss(*plan(rows))` over minibatches of `count` rows. Returns its last value."""
         for indices in self.minibatches(count, plan=plan):

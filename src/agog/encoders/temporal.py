@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.encoders.pairs import later_pairs
-from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
-from agog.nets.fused_mlp import Perceptron
+from agog.nets import Adam, InputEncoder, fast_precision, mlp, seeded
+from agog.nets.fused_mlp import FusedMLP
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.util.sizing import sample_rows
@@ -19,7 +19,7 @@ DISCOUNT = 0.95  # of the geometric offset between a pair
 TRANSITIONS_PER_BATCH = 1024
 
 
-class TemporalCode(Stateful):
+class TemporalEmbedding(Stateful):
     """Trained to tell an observation's near future from other observations."""
 
     saved = ("network", "optimiser")
@@ -28,15 +28,15 @@ class TemporalCode(Stateful):
         self.rng, self.device = rng, device
         self.batch = sample_rows(shape.width, BATCH)
         with seeded(rng):
-            self.trunk, self.head = Trunk(shape, HIDDEN), mlp(HIDDEN, WIDTH)
+            self.trunk, self.head = InputEncoder(shape, HIDDEN), mlp(HIDDEN, WIDTH)
         self.network = nn.ModuleList([self.trunk, self.head]).to(device)
-        self.perceptron = Perceptron(self.trunk, self.head)
+        self.fused_mlp = FusedMLP(self.trunk, self.head)
         self.optimiser = Adam(self.network.parameters(), 1e-3)
 
     def encode(self, batch: Components, kept: np.ndarray | None = None) -> np.ndarray:
         """Return the codes of a flat batch, [batch, WIDTH]."""
         with torch.inference_mode():
-            return self.perceptron(batch, kept).cpu().numpy()
+            return self.fused_mlp(batch, kept).cpu().numpy()
 
     def learn(self, steps: Steps, kept: np.ndarray | None = None) -> float:
         """Train on a block. Returns the last loss."""
@@ -50,7 +50,7 @@ class TemporalCode(Stateful):
                 rows = slice(start, start + self.batch)
                 with fast_precision(self.device):
                     both = Components.concatenate([earlier[rows], later[rows]])
-                    codes = self.perceptron(both, kept)
+                    codes = self.fused_mlp(both, kept)
                 loss = _contrastive_loss(*codes.chunk(2))
                 self.optimiser.minimise(loss)
         return loss.item()

@@ -95,8 +95,8 @@ def _first_fault(make: Maker, reward: str | type[Reward], blocks: list[Transitio
         gaps, sizes = np.abs(_play(make, blocks, observe) - expected), np.abs(expected)
         if gaps[0].max() > tolerance * sizes.max() or gaps.mean() > DRIFT * sizes.mean():
             return fault
-    for block, pay in zip(blocks, expected, strict=True):
-        if not _repeats(engine.observe(block), pay, engine):
+    for block, intrinsic in zip(blocks, expected, strict=True):
+        if not _repeats(engine.observe(block), intrinsic, engine):
             return "pays differently after saving and loading: name all lifelong state in `saved`"
         engine = _reloaded(engine, reward)
     return None
@@ -111,10 +111,10 @@ def _repeats(found: np.ndarray, expected: np.ndarray, engine: Curiosity) -> bool
 def _misshapen(engine: Curiosity, block: Transitions) -> str | None:
     """Call the reward directly, since the engine would broadcast a wrong shape."""
     steps = Steps.check(block, engine.observations, engine.actions)
-    engine.recall.follow(steps, engine.grain)
-    pay = engine.reward.score(steps, engine.memory)
-    if not isinstance(pay, np.ndarray) or pay.shape != (ROWS, ENVS):
-        found = f"{type(pay).__name__} of shape {tuple(np.shape(pay))}"
+    engine.episodic_counts.follow(steps, engine.hasher)
+    intrinsic = engine.reward.score(steps, engine.memory)
+    if not isinstance(intrinsic, np.ndarray) or intrinsic.shape != (ROWS, ENVS):
+        found = f"{type(intrinsic).__name__} of shape {tuple(np.shape(intrinsic))}"
         return f"must return a NumPy array of shape [time, env] from `score`, not a {found}"
     try:
         replayed = np.shape(engine.reward.score_replayed(steps[:, :2]))
@@ -124,11 +124,11 @@ def _misshapen(engine: Curiosity, block: Transitions) -> str | None:
 
 
 def _play(make: Maker, blocks: list[Transitions], observe: Callable[..., Any]) -> np.ndarray:
-    engine, pays = make(), []
+    engine, intrinsics = make(), []
     for block in blocks:
-        pays.append(observe(engine, block, learn=False))
+        intrinsics.append(observe(engine, block, learn=False))
         engine.learn()
-    return np.stack(pays)
+    return np.stack(intrinsics)
 
 
 def _scored_first(engine: Curiosity, block: Transitions, learn: bool) -> np.ndarray:

@@ -17,9 +17,9 @@ from agog.checkpoint import Array, Either, Stateful, capture, confirm, expect, r
 from agog.checkpoint.blocks import restored_steps
 from agog.engine.diagnostics import Monitor, diagnose
 from agog.engine.discoveries import Discoveries
-from agog.engine.episodic_counts import Recall
-from agog.engine.hashing import Grain
-from agog.engine.scaling import Scale
+from agog.engine.episodic_counts import EpisodicCounts
+from agog.engine.hashing import StateHasher
+from agog.engine.scaling import BonusScaler
 from agog.engine.schedule import Weight, checked_weight, weight_at
 from agog.engine.survey import survey_noise
 from agog.errors import AgogError, unknown
@@ -40,7 +40,13 @@ FUNCTION = "function"  # stands in a file for a weight that was one
 OPTIONS = {"reward": Either({str: float}, str)} | dict.fromkeys(
     ("weight", "start_after", "normalize", "learn_every"), object
 )
-STATE = {"options": OPTIONS, "observations": list, "actions": list, "num_envs": int, "recall": {}}
+STATE = {
+    "options": OPTIONS,
+    "observations": list,
+    "actions": list,
+    "num_envs": int,
+    "episodic_counts": {},
+}
 
 
 class Curiosity(Stateful):
@@ -76,7 +82,7 @@ class Curiosity(Stateful):
         "rng",
         "reward",
         "scale",
-        "grain",
+        "hasher",
         "transitions",
         "diagnostics",
         "monitor",
@@ -123,8 +129,8 @@ class Curiosity(Stateful):
         for name in settings.keys() - known:
             raise unknown("option", name, [*signature(Curiosity).parameters, *known])
         shapes = self.observations.shape, self.actions.shape
-        self.grain = Grain(*shapes)
-        context = Context(*shapes, None, self.rng, self.device, self.grain)
+        self.hasher = StateHasher(*shapes)
+        context = Context(*shapes, None, self.rng, self.device, self.hasher)
         self.reward, self.settings = build_reward(reward, context, settings, normalize)
         self.reward_name = describe(reward)
         self._learn_every = learn_every
@@ -135,16 +141,16 @@ class Curiosity(Stateful):
         needed = ENGINE_COPIES * self.learn_every * step
         afford(needed, f"learn_every={self.learn_every}", "Lower it")
 
-        self.scale = Scale(self.reward.least_scale)
+        self.scale = BonusScaler(self.reward.least_scale)
         self.transitions = 0
         self.diagnostics: dict[str, float] = {}
-        self.recall = Recall(self.actions.shape, self.num_envs)
+        self.episodic_counts = EpisodicCounts(self.actions.shape, self.num_envs)
         self.memory = self.reward.new_memory(self.num_envs)
         self._pending: list[tuple[Steps, np.ndarray, np.ndarray]] = []  # with pay and bonus
         self._pending_size = 0
         self._gives_tensors = False
-        self.monitor = Monitor(self.grain, partial(survey_noise, *shapes))
-        self.discoveries = Discoveries(self.reward.bits, self.grain)
+        self.monitor = Monitor(self.hasher, partial(survey_noise, *shapes))
+        self.discoveries = Discoveries(self.reward.bits, self.hasher)
         self.history: HistoryWriter | None = None
         self.history_mark: tuple[int, int] | None = None
         if history is not None:
@@ -186,8 +192,8 @@ class Curiosity(Stateful):
         With `learn=False` the update waits for a call of `learn`.
         """
         block = Steps.check(steps, self.observations, self.actions, self.num_envs)
-        pay = self._pay(block, self.recall, self.memory)
-        bonus = self._bonus(pay, block, steps, self._weights(block))
+        intrinsic = self._intrinsic(block, self.episodic_counts, self.memory)
+        bonus = self._bonus(intrinsic, block, steps, self._weights(block))
         self._gives_tensors = isinstance(bonus, torch.Tensor)
         if self.frozen:
             return bonus
@@ -195,8 +201,8 @@ class Curiosity(Stateful):
             self.history.add(steps, bonus)
         self.reward.remember(block)
         self.scale.notice(block.reward)
-        self._pending.append((block, pay, to_numpy(bonus).copy()))
-        self._pending_size += pay.size
+        self._pending.append((block, intrinsic, to_numpy(bonus).copy()))
+        self._pending_size += intrinsic.size
         self.transitions += int(np.count_nonzero(block.valid))
         if learn:
             self.learn()
@@ -212,27 +218,34 @@ class Curiosity(Stateful):
         num_envs = self.num_envs if episodic else None
         block = Steps.check(steps, self.observations, self.actions, num_envs)
         if episodic:
-            pay = self._pay(block, deepcopy(self.recall), deepcopy(self.memory))
-            return self._bonus(pay, block, steps, self._weights(block))
-        pay = self.reward.score_replayed(block) * block.valid
-        return self._bonus(pay, block, steps, self.current_weight)
+            intrinsic = self._intrinsic(
+                block, deepcopy(self.episodic_counts), deepcopy(self.memory)
+            )
+            return self._bonus(intrinsic, block, steps, self._weights(block))
+        intrinsic = self.reward.score_replayed(block) * block.valid
+        return self._bonus(intrinsic, block, steps, self.current_weight)
 
     @own_precision
     def learn(self) -> None:
         """Learn from the steps observed since the last update, if there are enough."""
         if self._pending_size < self.learn_every:
             return
-        block, pay, bonus = self._joined_pending()
+        block, intrinsic, bonus = self._joined_pending()
         self._pending, self._pending_size = [], 0
         if not block.valid.any():
             return
-        self.grain.adapt(block)
+        self.hasher.adapt(block)
         savings = self.discoveries.measure(block, self.transitions)
         with torch.inference_mode(False), torch.enable_grad():
             figures = self.reward.learn(block, self.memory)
-        health = self.monitor.update(block, pay, bonus, judged="noise_components" in figures)
-        self.scale.update(pay, block)
-        self.diagnostics = {"pay": float(pay[block.valid].mean()), **savings(), **figures, **health}
+        health = self.monitor.update(block, intrinsic, bonus, judged="noise_components" in figures)
+        self.scale.update(intrinsic, block)
+        self.diagnostics = {
+            "pay": float(intrinsic[block.valid].mean()),
+            **savings(),
+            **figures,
+            **health,
+        }
         if self.history is not None:
             self.history.note(self.diagnostics, self.discoveries.found, self.monitor.kept)
 
@@ -242,7 +255,7 @@ class Curiosity(Stateful):
         It tells how new the last steps were and how familiar this observation is; with a Discrete
         action, also whether each action was tried from here, and how familiar its outcome is.
         """
-        features = self.recall.features()
+        features = self.episodic_counts.features()
         return torch.as_tensor(features, device=self.device) if self._gives_tensors else features
 
     def save(self, path: str | os.PathLike) -> None:
@@ -279,7 +292,9 @@ class Curiosity(Stateful):
                 "change", name, ["num_envs", "device", "reward", "weight", "start_after", "frozen"]
             )
         expect(state, STATE)
-        expect(state["recall"], {"age": Array(np.int64, state["num_envs"])}, "recall")
+        expect(
+            state["episodic_counts"], {"age": Array(np.int64, state["num_envs"])}, "episodic_counts"
+        )
         options = {**state["options"], **changes}
         if options["weight"] == FUNCTION:
             raise AgogError("this engine's weight was a function: pass it again as weight=")
@@ -316,7 +331,7 @@ class Curiosity(Stateful):
                 **self.settings,
             },
             "history_mark": self.history.mark() if self.history else self.history_mark,
-            "recall": capture(self.recall),
+            "episodic_counts": capture(self.episodic_counts),
             "memory": capture(self.memory),
             "pending": capture(self._joined_pending()) if self._pending else None,
         }
@@ -326,22 +341,22 @@ class Curiosity(Stateful):
         self.history_mark = state["history_mark"]
         if state["num_envs"] != self.num_envs:
             return
-        with within("recall"):
-            self.recall.restore(state["recall"])
+        with within("episodic_counts"):
+            self.episodic_counts.restore(state["episodic_counts"])
         with within("memory"):
             self.memory = restored(self.memory, state["memory"])
         if state["pending"] is not None:
             with within("pending"):
-                stored, pay, bonus = state["pending"]
+                stored, intrinsic, bonus = state["pending"]
                 shapes = self.observations.shape, self.actions.shape
                 block = restored_steps(stored, *shapes, None, self.num_envs)
-                expect([pay, bonus], [Array(float, *block.valid.shape)])
-            self._pending, self._pending_size = [(block, pay, bonus)], pay.size
+                expect([intrinsic, bonus], [Array(float, *block.valid.shape)])
+            self._pending, self._pending_size = [(block, intrinsic, bonus)], intrinsic.size
 
-    def _pay(self, block: Steps, recall: Recall, memory: Any) -> np.ndarray:
+    def _intrinsic(self, block: Steps, episodic_counts: EpisodicCounts, memory: Any) -> np.ndarray:
         if not block.valid.size:
             return np.zeros(block.valid.shape)
-        recall.follow(block, self.grain)
+        episodic_counts.follow(block, self.hasher)
         return self.reward.score(block, memory) * block.valid
 
     def _weights(self, block: Steps) -> np.ndarray | float:
@@ -350,15 +365,17 @@ class Curiosity(Stateful):
         follows_task = weight and self.weight is None and not self.frozen
         return self.scale.weights(block.reward) if follows_task else weight
 
-    def _bonus(self, pay: np.ndarray, block: Steps, steps: Transitions, weight: Any) -> Any:
+    def _bonus(self, intrinsic: np.ndarray, block: Steps, steps: Transitions, weight: Any) -> Any:
         if self.normalize:
-            pay = self.scale.normalise(pay, block)
-        bonus = (pay * weight).astype("f") if np.any(weight) else np.zeros(pay.shape, "f")
+            intrinsic = self.scale.normalise(intrinsic, block)
+        bonus = (
+            (intrinsic * weight).astype("f") if np.any(weight) else np.zeros(intrinsic.shape, "f")
+        )
         for given in (steps.reward, steps.obs):
             if isinstance(given, torch.Tensor):
                 return torch.as_tensor(bonus, device=given.device)
         return bonus
 
     def _joined_pending(self) -> tuple[Steps, np.ndarray, np.ndarray]:
-        blocks, pays, bonuses = zip(*self._pending, strict=True)
-        return Steps.concatenate(blocks), np.concatenate(pays), np.concatenate(bonuses)
+        blocks, intrinsics, bonuses = zip(*self._pending, strict=True)
+        return Steps.concatenate(blocks), np.concatenate(intrinsics), np.concatenate(bonuses)

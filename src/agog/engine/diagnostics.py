@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agog.checkpoint import Array, Either, Stateful
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.spaces.components import Components
 from agog.steps import Steps
 
@@ -21,7 +21,7 @@ MIN_SURVEY = 1000  # transitions in a block that is searched for noise
 SURVEY_EVERY = 131_072  # transitions between searches for noise, at most
 
 # Finds which pooled components of a block are not noise.
-Survey = Callable[[Steps, Grain], np.ndarray]
+Survey = Callable[[Steps, StateHasher], np.ndarray]
 
 
 class Monitor(Stateful):
@@ -33,8 +33,8 @@ class Monitor(Stateful):
 
     saved = ("recent", "totals", "shares", "returns", "seen", "kept")
 
-    def __init__(self, grain: Grain, survey: Survey) -> None:
-        self.grain, self.survey = grain, survey
+    def __init__(self, hasher: StateHasher, survey: Survey) -> None:
+        self.hasher, self.survey = hasher, survey
         self.recent: dict[str, float] = {}
         self.totals: dict[str, float] = {"steps": 0, "survey_at": MIN_STEPS / 4}
         self.shares = np.zeros(0)
@@ -43,13 +43,13 @@ class Monitor(Stateful):
         self.kept: np.ndarray | None = None
 
     def saved_forms(self) -> dict[str, Any]:
-        kept = Either(None, Array(bool, len(self.grain.kept)))
+        kept = Either(None, Array(bool, len(self.hasher.kept)))
         shares = Either(Array(float, 0), Array(float, 251))
         totals = {str: float, "steps": float, "survey_at": float}
         return {"recent": {str: float}, "totals": totals, "shares": shares, "kept": kept}
 
     def update(
-        self, steps: Steps, pay: np.ndarray, bonus: np.ndarray, judged: bool
+        self, steps: Steps, intrinsic: np.ndarray, bonus: np.ndarray, judged: bool
     ) -> dict[str, float]:
         """Return the figures after a block. `judged`: the reward keeps the grain's mask."""
         cells = np.flatnonzero(steps.valid)
@@ -57,19 +57,19 @@ class Monitor(Stateful):
         self._rate = min(1.0, len(cells) / min(self.totals["steps"], HORIZON))
         self._own: dict[str, float] = {}
         self._watch_bonus(steps, np.abs(bonus) / len(cells))
-        self._follow("pay_size", np.abs(pay).sum() / len(cells))
+        self._follow("pay_size", np.abs(intrinsic).sum() / len(cells))
         self._watch_task(steps, cells)
         picked = np.divmod(cells[:: len(cells) // SAMPLE | 1], steps.valid.shape[1])
         self._watch_actions(steps.action[picked])
         if self.recent["bonus_size"] or self._own["bonus_size"]:
             if judged:
-                self.kept = self.grain.kept.copy()
+                self.kept = self.hasher.kept.copy()
             elif self.totals["steps"] >= self.totals["survey_at"] and len(cells) >= MIN_SURVEY:
-                self.kept = self.survey(steps, self.grain)
+                self.kept = self.survey(steps, self.hasher)
                 self.totals["survey_at"] = self.totals["steps"] + min(
                     self.totals["steps"], SURVEY_EVERY
                 )
-            self._watch_noise(steps, picked, pay[picked])
+            self._watch_noise(steps, picked, intrinsic[picked])
             self._watch_novelty(steps, picked)
         totals = {key: self.totals[key] for key in _REPORTED if key in self.totals}
         recent = {RECENT + name: value for name, value in self.recent.items()}
@@ -135,10 +135,10 @@ class Monitor(Stateful):
         widest = np.max(spreads or [(1.0, 1.0)], 0).tolist()
         self._own["action_spread"], self.recent["action_spread"] = widest
 
-    def _watch_noise(self, steps: Steps, picked: tuple, pay: np.ndarray) -> None:
+    def _watch_noise(self, steps: Steps, picked: tuple, intrinsic: np.ndarray) -> None:
         figures = dict.fromkeys(("noise_steps", "noise_pay", "noise_correlation"), 0.0)
-        self._raise_to("largest_pay", np.abs(pay).mean())
-        paying = np.abs(pay).mean() > ENDED * self.totals["largest_pay"]
+        self._raise_to("largest_pay", np.abs(intrinsic).mean())
+        paying = np.abs(intrinsic).mean() > ENDED * self.totals["largest_pay"]
         if self.kept is not None and not self.kept.all() and paying:
             before, after = steps.obs[picked].pooled(), steps.next_obs[picked].pooled()
             moves = (after.reals - before.reals) / (after.reals.std(0, dtype=float) + 1e-12)
@@ -146,16 +146,16 @@ class Monitor(Stateful):
             noise = change[:, ~self.kept].sum(1)
             alone = (noise > 0) & ~change[:, self.kept].any(1)
             figures["noise_steps"] = alone.mean()
-            figures["noise_pay"] = pay[alone].sum() / np.abs(pay).sum()
-            if noise.std() * pay.std() > 0:
-                figures["noise_correlation"] = np.corrcoef(noise, pay)[0, 1]
+            figures["noise_pay"] = intrinsic[alone].sum() / np.abs(intrinsic).sum()
+            if noise.std() * intrinsic.std() > 0:
+                figures["noise_correlation"] = np.corrcoef(noise, intrinsic)[0, 1]
         for name, value in figures.items():
             self._follow(name, value, None if paying else 1)
 
     def _watch_novelty(self, steps: Steps, picked: tuple) -> None:
         known = len(self.seen)
         if known <= MAX_SEEN:
-            keys = self.grain.keys(steps.next_obs[picked][None])
+            keys = self.hasher.keys(steps.next_obs[picked][None])
             self.seen = np.union1d(self.seen, keys)
         if known != len(self.seen) or known > MAX_SEEN:
             self.totals["last_novelty"] = self.totals["steps"]

@@ -8,7 +8,7 @@ import numpy as np
 
 from agog.checkpoint import Stateful
 from agog.checkpoint.run_folder import DISCOVERIES
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.steps import Steps
 
 SAMPLE = 256  # transitions coded before and after each update
@@ -34,10 +34,10 @@ class Discoveries(Stateful):
             transitions) and `transitions` (the step numbers of those that gained most).
     """
 
-    saved = ("found", "trail", "grain_sum", "settled")
+    saved = ("found", "trail", "hasher_sum", "settled")
 
-    def __init__(self, bits: Coder, grain: Grain | None = None) -> None:
-        self.grain, self.grain_sum, self.settled = grain, 0, 0
+    def __init__(self, bits: Coder, hasher: StateHasher | None = None) -> None:
+        self.hasher, self.hasher_sum, self.settled = hasher, 0, 0
         self.bits: Coder | None = bits
         self.found: list[dict[str, Any]] = []
         self.trail: list[float] = []
@@ -69,10 +69,10 @@ class Discoveries(Stateful):
         return finish
 
     def _is_unusual(self, saving: float) -> bool:
-        grain = self.grain
-        grain_sum = zlib.crc32(grain.kept.tobytes() + grain.fineness.tobytes()) if grain else 0
-        self.settled = self.settled + 1 if grain_sum == self.grain_sum else 0
-        self.grain_sum = grain_sum
+        hasher = self.hasher
+        hasher_sum = zlib.crc32(hasher.kept.tobytes() + hasher.fineness.tobytes()) if hasher else 0
+        self.settled = self.settled + 1 if hasher_sum == self.hasher_sum else 0
+        self.hasher_sum = hasher_sum
         if len(self.trail) < TRAIL or self.settled < SETTLING or saving <= FLOOR:
             return False
         return bool(saving > np.mean(self.trail) + DEVIATIONS * np.std(self.trail, ddof=1))

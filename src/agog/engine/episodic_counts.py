@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from agog.checkpoint import Array, Stateful, confirm
-from agog.engine.hashing import Grain, scrambled
+from agog.engine.hashing import StateHasher, scrambled
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
@@ -19,7 +19,7 @@ MAX_ACTIONS = 32  # with more, the features leave out what each action led to
 TRACE_RATES = (1.0, 0.25, 0.05)
 
 
-class Recall(Stateful):
+class EpisodicCounts(Stateful):
     """For each env, the episode's visit counts and where each action led from each observation."""
 
     saved = ("keys", "values", "current", "age", "traces")
@@ -43,12 +43,12 @@ class Recall(Stateful):
         sized = self.keys.shape == self.values.shape and self.keys.shape[1] in (SLOTS, LARGE_SLOTS)
         confirm(sized, "has tables of a wrong size")
 
-    def follow(self, steps: Steps, grain: Grain) -> None:
+    def follow(self, steps: Steps, hasher: StateHasher) -> None:
         """Remember `steps`, and fill in their `first`, `age` and `visits`."""
         steps.age, steps.visits = self.walk(
-            grain.keys(steps.obs),
+            hasher.keys(steps.obs),
             steps.action,
-            grain.keys(steps.next_obs),
+            hasher.keys(steps.next_obs),
             steps.valid,
             steps.first,
             steps.done,

@@ -8,14 +8,14 @@ from numba import njit
 from agog.checkpoint import Stateful
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
-from agog.util.stats import RunningMoments, thinned
+from agog.util.stats import RunningMoments, subsampled
 
 CELLS = 5  # in a deviation of an observation's real component
 ACTION_CELLS = 1
 CHANGE_CELLS = 0.5  # in one cell of the observation
 
 
-class Grain(Stateful):
+class StateHasher(Stateful):
     """Hashes the kept components of pooled observations, with reals rounded to cells."""
 
     saved = ("moments", "action_moments", "kept", "fineness", "action_fineness")
@@ -32,7 +32,7 @@ class Grain(Stateful):
 
     def adapt(self, steps: Steps) -> None:
         """Fit the cells to a block."""
-        sample = tuple(thinned(index, len(self.fineness)) for index in np.nonzero(steps.valid))
+        sample = tuple(subsampled(index, len(self.fineness)) for index in np.nonzero(steps.valid))
         if len(self.fineness):
             self.moments.update(steps.next_obs[sample].pooled().reals)
             _refit(self.fineness, CELLS / self.moments.deviation)

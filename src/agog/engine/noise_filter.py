@@ -14,7 +14,7 @@ import numpy as np
 from numba import njit
 
 from agog.checkpoint import Stateful
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.util.sizing import sample_rows
@@ -36,15 +36,15 @@ OWN, MEMORY = range(2)  # the predictors: a component's own value, and the likes
 EVENTS, BASELINE, ERROR = range(3)  # a tally, which is [..., 3, component]
 
 
-class NoiseJudge(Stateful):
+class NoiseFilter(Stateful):
     """Keeps the grain's mask over the components of pooled observations."""
 
     saved = ("redrawn", "adrift", "timed", "updates", "calm")
 
     def __init__(
-        self, observations: Shape, actions: Shape, grain: Grain, rng: np.random.Generator
+        self, observations: Shape, actions: Shape, hasher: StateHasher, rng: np.random.Generator
     ) -> None:
-        self.grain, self.rng = grain, rng
+        self.hasher, self.rng = hasher, rng
         self.offsets = Shape(observations.sizes + (BINS,) * observations.reals).offsets
         classes = tuple(min(size, CLASSES) for size in actions.sizes) + (4,) * actions.reals
         self.class_offsets = Shape(classes).offsets
@@ -61,12 +61,12 @@ class NoiseJudge(Stateful):
         # Whole stretches of a few envs, since an episode's own past predicts it best.
         envs = self.rng.permutation(steps.valid.shape[1])
         column, time = np.nonzero(steps.valid.T[envs])
-        rows = sample_rows(len(self.grain.kept), SAMPLE)
+        rows = sample_rows(len(self.hasher.kept), SAMPLE)
         start = self.rng.integers(max(len(time) - rows, 0) + 1)
         column, time = column[start : start + rows], time[start : start + rows]
         sample = steps[time, envs[column]]
-        before, after = (comparable(x, self.grain.moments) for x in (sample.obs, sample.next_obs))
-        actions = comparable(sample.action, self.grain.action_moments)
+        before, after = (comparable(x, self.hasher.moments) for x in (sample.obs, sample.next_obs))
+        actions = comparable(sample.action, self.hasher.action_moments)
 
         # The action's components take turns to sort the sample into classes.
         turn = self.updates // 2 % (len(self.class_offsets) - 1)
@@ -75,7 +75,7 @@ class NoiseJudge(Stateful):
         else:
             classes = np.digitize(actions[:, turn], (-0.4, 0, 0.4))
 
-        situations = np.concatenate([before.compress(self.grain.kept, 1), actions], 1)
+        situations = np.concatenate([before.compress(self.hasher.kept, 1), actions], 1)
         place = column * (len(steps.valid) + ELSEWHERE) + time
         likest, likest_elsewhere = _likest(situations, classes, place, classes.max() + 1)
         bins = (before[:, sample.obs.categories.shape[1] :] / CLIP + 0.5) * (BINS - 0.01)
@@ -106,16 +106,18 @@ class NoiseJudge(Stateful):
     def _decide(self) -> None:
         for tally in (self.redrawn, self.adrift, self.timed):
             tally *= MAX_EVENTS / np.maximum(tally[..., [EVENTS], :], MAX_EVENTS)
-        needed = np.where(self.grain.kept, MIN_SAVING, RETURN_SAVING)
+        needed = np.where(self.hasher.kept, MIN_SAVING, RETURN_SAVING)
         signal = ~_saves_nothing(self.redrawn, needed).all(1).any(0)
-        if np.count_nonzero(self.grain.kept & ~signal) > np.count_nonzero(self.grain.kept & signal):
+        if np.count_nonzero(self.hasher.kept & ~signal) > np.count_nonzero(
+            self.hasher.kept & signal
+        ):
             self.adrift[MEMORY] = 0  # its likest situations were those with the likest noise
         clock = (self.timed[EVENTS] >= MIN_EVENTS[OWN]) & (_bits_saved(self.timed) > CLOCK_SAVING)
         driven = signal & ~_saves_nothing(self.adrift, needed).all(0) & ~clock
         # Where nothing that moves answers to the agent within a step, slow effects are all we have.
         kept = driven if self.adrift[OWN, EVENTS, driven].any() else signal
-        self.calm = (self.calm + 1) * bool(np.mean(kept != self.grain.kept) < 0.01)
-        self.grain.kept[:] = kept
+        self.calm = (self.calm + 1) * bool(np.mean(kept != self.hasher.kept) < 0.01)
+        self.hasher.kept[:] = kept
 
 
 def comparable(batch: Components, moments: RunningMoments) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from agog.checkpoint import Stateful
 from agog.engine.units import NOTHING, first_sizes, usual_size
 from agog.steps import Steps
-from agog.util.stats import tamed
+from agog.util.stats import winsorized
 
 HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
@@ -15,7 +15,7 @@ WIN_EVIDENCE = 32  # episodes
 SHARE = 0.01  # of what the task has at stake
 
 
-class Scale(Stateful):
+class BonusScaler(Stateful):
     """Tracks the usual size of the raw pay, and of the task's reward.
 
     Args:
@@ -25,24 +25,36 @@ class Scale(Stateful):
         size: The usual size of the task's rewards that are not zero; 0 before the first.
     """
 
-    saved = ("count", "pay_mean", "pay_power", "size", "cost", "prize", "wins", "ends", "oldest")
+    saved = (
+        "count",
+        "intrinsic_mean",
+        "intrinsic_mean_square",
+        "size",
+        "cost",
+        "prize",
+        "wins",
+        "ends",
+        "oldest",
+    )
 
     def __init__(self, least: float) -> None:
         self.least, self.count, self.oldest, self.size = least, 0, 0, 0.0
-        self.pay_mean = self.pay_power = self.cost = self.prize = self.wins = self.ends = 0.0
+        self.intrinsic_mean = self.intrinsic_mean_square = self.cost = self.prize = self.wins = (
+            self.ends
+        ) = 0.0
 
-    def normalise(self, pay: np.ndarray, steps: Steps) -> np.ndarray:
+    def normalise(self, intrinsic: np.ndarray, steps: Steps) -> np.ndarray:
         """Centre the pay, so that it gives no reason to shun a goal, and bring it to size 1.
 
         Centring fines each dull step, and dying would escape those fines. So until the task's own
         reward gives a reason to live, a lost episode is fined for each step it could have lived.
         """
-        size = (max(self.pay_power**0.5, self.least) if self.count else 1.0) or 1.0
-        bonus = np.minimum(np.maximum((pay - self.pay_mean) / size, -LIMIT), LIMIT)
+        size = (max(self.intrinsic_mean_square**0.5, self.least) if self.count else 1.0) or 1.0
+        bonus = np.minimum(np.maximum((intrinsic - self.intrinsic_mean) / size, -LIMIT), LIMIT)
         if not self.prize and steps.terminated.any():
             unlived = np.clip(self.oldest - steps.age, 0, HORIZON)
             lost = steps.terminated & ~self._won(steps)
-            fine = unlived * self.pay_power**0.5 / size
+            fine = unlived * self.intrinsic_mean_square**0.5 / size
             bonus = np.where(lost & (unlived > 0), np.minimum(bonus, 0) - fine, bonus)
         return bonus * steps.valid
 
@@ -64,14 +76,18 @@ class Scale(Stateful):
         """Take in a block's rewards, if they are the first. That cannot wait for `update`."""
         self.size = self.size or float(first_sizes(rewards).max(initial=0))
 
-    def update(self, pay: np.ndarray, steps: Steps) -> None:
+    def update(self, intrinsic: np.ndarray, steps: Steps) -> None:
         """Take in the raw pay for a block."""
-        pay, rewards = tamed(pay[steps.valid]), steps.reward[steps.valid]
-        self.count += len(pay)
-        rate = max(1 - 0.5 ** (len(pay) / HALF_LIFE), len(pay) / self.count)
+        intrinsic, rewards = winsorized(intrinsic[steps.valid]), steps.reward[steps.valid]
+        self.count += len(intrinsic)
+        rate = max(1 - 0.5 ** (len(intrinsic) / HALF_LIFE), len(intrinsic) / self.count)
         # The mean moves faster, or pay that has ended would linger as a fine.
-        self.pay_mean += (1 - (1 - rate) ** 4) * (float(pay.mean()) - self.pay_mean)
-        self.pay_power += rate * (float(np.square(pay).mean()) - self.pay_power)
+        self.intrinsic_mean += (1 - (1 - rate) ** 4) * (
+            float(intrinsic.mean()) - self.intrinsic_mean
+        )
+        self.intrinsic_mean_square += rate * (
+            float(np.square(intrinsic).mean()) - self.intrinsic_mean_square
+        )
         self.cost += rate * (_running_cost(rewards, steps.action.reals[steps.valid]) - self.cost)
         self.size = usual_size(rewards) or self.size
         if (best := float(rewards.max())) > NOTHING:  # one freak reward gives way to the next ones
@@ -92,7 +108,7 @@ def _running_cost(rewards: np.ndarray, amounts: np.ndarray) -> float:
     A flat cost says nothing, and the bonus must match it. One that varies is a guide, to be
     disturbed little. One on effort alone teaches only to keep still, and must be far outweighed.
     """
-    rewards, effort = tamed(rewards), np.square(amounts).sum(1)
+    rewards, effort = winsorized(rewards), np.square(amounts).sum(1)
     usual = float(np.median(rewards))
     factor = 1.0 if np.mean(np.isclose(rewards, usual, atol=0)) > 0.5 else GUIDE_FACTOR
     if rewards.std() * effort.std() > 0 and np.corrcoef(rewards, effort)[0, 1] < -0.9:

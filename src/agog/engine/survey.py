@@ -4,8 +4,8 @@ from copy import deepcopy
 
 import numpy as np
 
-from agog.engine.hashing import Grain
-from agog.engine.noise_filter import NoiseJudge
+from agog.engine.hashing import StateHasher
+from agog.engine.noise_filter import NoiseFilter
 from agog.spaces.components import Shape
 from agog.steps import Steps
 
@@ -13,11 +13,13 @@ STEPS_PER_PASS = 1024
 MAX_PASSES = 4
 
 
-def survey_noise(observations: Shape, actions: Shape, steps: Steps, grain: Grain) -> np.ndarray:
+def survey_noise(
+    observations: Shape, actions: Shape, steps: Steps, hasher: StateHasher
+) -> np.ndarray:
     """Return which pooled components of one block are not noise."""
-    grain = deepcopy(grain)
-    judge = NoiseJudge(observations.pooled(), actions, grain, np.random.default_rng(0))
+    hasher = deepcopy(hasher)
+    judge = NoiseFilter(observations.pooled(), actions, hasher, np.random.default_rng(0))
     steps = steps.pooled()
     for _ in range(np.clip(steps.valid.size // STEPS_PER_PASS, 1, MAX_PASSES)):
         judge.learn(steps)
-    return grain.kept
+    return hasher.kept

@@ -13,7 +13,7 @@ from agog.agents.base import Agent
 from agog.envs.success import SuccessRule
 from agog.envs.task import Task
 from agog.training import run as driver
-from agog.training.config import Limits, Plan
+from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import MAX_EPISODE_STEPS
 from agog.training.loading import load_run
 from agog.training.playing import Player
@@ -42,11 +42,11 @@ def training(
     task: Task, agent: str, limits: Limits, seed: int, reward: str = "none", **settings: Any
 ) -> Iterator[Trained]:
     """Train, and keep the run's folder until the block ends."""
-    plan = Plan(task, limits, reward=reward, agent=agent, seed=seed, overrides=settings)
+    config = RunConfig(task, limits, reward=reward, agent=agent, seed=seed, overrides=settings)
     rows: list[Any] = []
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
-        summary = driver.train(plan, folder, lambda _, row: rows.append(row))
+        summary = driver.train(config, folder, lambda _, row: rows.append(row))
         if summary["interrupted"]:
             raise KeyboardInterrupt
         yield Trained(folder, load_run(folder, last=True).agent, summary, rows)

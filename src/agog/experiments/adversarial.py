@@ -49,7 +49,7 @@ def weights_moved(agent: ThroughModel) -> int:
 def gradient_error(agent: ThroughModel, count: int = 60, step: float = 1e-6) -> float:
     """Compare with central differences, in float64, with fixed noise. This spoils the agent."""
     start = Moment(*(part[:8].double() for part in agent.moments()))
-    noise = torch.from_numpy(agent.mind.motor.jitter((HORIZON, 8), 0.5, agent.rng))
+    noise = torch.from_numpy(agent.mind.decoder.jitter((HORIZON, 8), 0.5, agent.rng))
     agent.model.network.double()
     parameters = list(agent.controller.double().parameters())
     gradients = torch.autograd.grad(agent.mind.returns(start, noise).sum(), parameters)

@@ -39,7 +39,7 @@ def run(seed: int = 0, full: bool = False) -> Outcome:
     for name in ("predictors learn", "predictors frozen"):
         encoders = [FactorialCode(Shape((2, 2)), 2, rng) for _ in range(RUNS)]
         for encoder in encoders if name == "predictors frozen" else ():
-            encoder.optimisers[1].rate = 0.0
+            encoder.optimisers[1].lr = 0.0
         curves[name] = [[encoder.train(epoch) for _ in range(EPOCHS)] for encoder in encoders]
         found[name] = sum(is_factorial(encoder.encode(inputs) > 0.5) for encoder in encoders)
     results = [

@@ -23,7 +23,7 @@ def mixture(count: int, rng: np.random.Generator) -> np.ndarray:
 def run(seed: int = 0, full: bool = False) -> Outcome:
     rng = np.random.default_rng(seed)
     game, idle = OneStepGame(1, rng), OneStepGame(1, rng)
-    idle.controller_optimiser.rate = 0.0
+    idle.controller_optimiser.lr = 0.0
     for blur in np.linspace(2, -1, ROUNDS).clip(0):
         game.play(mixture(BATCH, rng), float(blur))
     for _ in range(ROUNDS // 10):

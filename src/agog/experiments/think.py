@@ -51,5 +51,5 @@ def gap(agent: Think) -> float:
     seen = Components(np.arange(4, dtype=np.int32)[:, None], np.zeros((4, 0)))
     state = torch.from_numpy(agent.rng.standard_normal((4, agent.model.width + 1), "f"))
     given = seen, state, torch.zeros(1, 4, dtype=torch.bool)
-    alone = agent.network.head(agent.network.perceptron(seen, agent.network.gains))
+    alone = agent.network.head(agent.network.fused_mlp(seen, agent.network.input_scale))
     return (agent.network(*given)[0] - alone).abs().max().item()

@@ -107,7 +107,7 @@ class CuriosityTransform(Transform):
     def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:
         mask = None if tensordict is None else tensordict.get("_reset", None)
         envs = slice(None) if mask is None else to_numpy(mask).ravel()
-        self.curiosity.recall.end(envs)
+        self.curiosity.episodic_counts.end(envs)
         self._keep(tensordict_reset, envs)
         zeros = torch.zeros(*self._batch, 1, device=tensordict_reset.device)
         return self._with_features(
@@ -133,7 +133,7 @@ class CuriosityTransform(Transform):
             valid=valid & stepped,
         )
         bonus = torch.as_tensor(engine.observe(steps)).to(reward).view_as(reward)
-        engine.recall.end(done[0])
+        engine.episodic_counts.end(done[0])
         paid = {
             "reward": bonus + reward * self.task_reward,
             "task_reward": reward.float(),
@@ -144,7 +144,7 @@ class CuriosityTransform(Transform):
     def transform_observation_spec(self, observation_spec: Any) -> Any:
         widths = {"task_reward": 1, "bonus": 1}
         if self.features:
-            widths["curiosity"] = self.curiosity.recall.width
+            widths["curiosity"] = self.curiosity.episodic_counts.width
         for key, width in widths.items():
             shape = (*observation_spec.shape, width)
             observation_spec[key] = specs.Unbounded(shape, device=observation_spec.device)
@@ -185,7 +185,7 @@ class CuriosityTransform(Transform):
     def _with_features(self, tensordict: Any, ended: np.ndarray | None = None) -> Any:
         if self.features:
             features = torch.as_tensor(
-                self.curiosity.recall.features(ended), device=tensordict.device
+                self.curiosity.episodic_counts.features(ended), device=tensordict.device
             )
             tensordict["curiosity"] = features.view(*self._batch, -1)
         return tensordict

@@ -60,7 +60,7 @@ class CuriosityReward:
         self.curiosity = engine_for(observations, actions, num_envs, task_reward, **options)
         if not features:
             return observations
-        extra = spaces.Box(0, 1, (self.curiosity.recall.width,))
+        extra = spaces.Box(0, 1, (self.curiosity.episodic_counts.width,))
         if isinstance(observations, spaces.Dict) and "curiosity" not in observations.spaces:
             return spaces.Dict({**observations, "curiosity": extra})
         if (longer := joined_box(observations, extra)) is not None:
@@ -72,7 +72,7 @@ class CuriosityReward:
 
     def _restart(self, obs: Any, mask: Any = None) -> None:
         self._recorder.reset(obs, mask)
-        self.curiosity.recall.end(slice(None) if mask is None else mask)
+        self.curiosity.episodic_counts.end(slice(None) if mask is None else mask)
 
     def _pay(self, action: Any, *outcome: Any) -> tuple[np.ndarray, np.ndarray]:
         """Record a batched step. Returns the learner's reward, and the bonus."""
@@ -85,7 +85,7 @@ class CuriosityReward:
         """Append these envs' features; where `ended`, those of the episode that is just over."""
         if not self._features:
             return obs
-        features = self.curiosity.recall.features(ended)[envs]
+        features = self.curiosity.episodic_counts.features(ended)[envs]
         if isinstance(obs, dict):
             return {**obs, "curiosity": features}
         return np.concatenate([obs, features], -1)

@@ -157,10 +157,10 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
             continue
         from agog.training.loading import load_run
 
-        plan, _, trained, _ = load_run(agent)
+        config, _, trained, _ = load_run(agent)
         policies[name] = trained.policy(1, np.random.default_rng(seed))
-        if (plan.task, plan.success) not in tasks:
-            tasks.append((plan.task, plan.success))
+        if (config.task, config.success) not in tasks:
+            tasks.append((config.task, config.success))
     return {**policies, RANDOM: None}, tasks
 
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from agog.models.base import Model
 from agog.models.prediction import Prediction, Reader
 from agog.models.weight_code import coded
-from agog.nets import Adam, Trunk, fast_precision, mlp, seeded
+from agog.nets import Adam, InputEncoder, fast_precision, mlp, seeded
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.transitions import to_numpy
@@ -38,7 +38,7 @@ class Estimator(nn.Module):
 
     def __init__(self, inputs: Shape, outputs: int, layers: int = 2, doubt: float = 0.0) -> None:
         super().__init__()
-        self.trunk, self.head = Trunk(inputs, WIDTH), mlp(*[WIDTH] * layers, outputs)
+        self.trunk, self.head = InputEncoder(inputs, WIDTH), mlp(*[WIDTH] * layers, outputs)
         for parameter in self.head[-1].parameters():
             parameter.detach().mul_(doubt)
 

@@ -17,18 +17,18 @@ from agog.util.sizing import afford_weights
 class Adam(Stateful):
     """Adam with gradient clipping. Build it once the parameters are on their device."""
 
-    saved = ("momentum", "power", "steps")
+    saved = ("exp_avg", "exp_avg_sq", "steps")
 
     def __init__(
-        self, parameters: Iterable[nn.Parameter], rate: float, max_norm: float = float("inf")
+        self, parameters: Iterable[nn.Parameter], lr: float, max_norm: float = float("inf")
     ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         afford_weights(sum(parameter.numel() for parameter in self.parameters))
-        self.rate, self.max_norm = rate, max_norm
+        self.lr, self.max_norm = lr, max_norm
         self.values = nn.utils.parameters_to_vector(self.parameters).detach()
         self.gradient = torch.zeros_like(self.values)
-        self.momentum = torch.zeros_like(self.values)
-        self.power = torch.zeros_like(self.values)
+        self.exp_avg = torch.zeros_like(self.values)
+        self.exp_avg_sq = torch.zeros_like(self.values)
         self.steps = self.values.new_zeros(())
         self._share_buffers()
 
@@ -50,11 +50,11 @@ class Adam(Stateful):
         loss.backward(inputs=self.parameters)
         self.step()
 
-    def step_hastened(self, part: Tensor, haste: Tensor) -> None:
-        """Like `step`, but `part` of a parameter goes `haste` times as far."""
+    def step_with_multiplier(self, part: Tensor, lr_multiplier: Tensor) -> None:
+        """Like `step`, but `part` of a parameter goes `lr_multiplier` times as far."""
         before = part.clone()
         self.step()
-        part.lerp_(before, 1 - haste)
+        part.lerp_(before, 1 - lr_multiplier)
 
     def step(self) -> None:
         """Take one step down the gradient that the parameters hold."""
@@ -65,11 +65,11 @@ class Adam(Stateful):
         torch._fused_adam_(
             [self.values],
             [self.gradient],
-            [self.momentum],
-            [self.power],
+            [self.exp_avg],
+            [self.exp_avg_sq],
             [],
             [self.steps],
-            lr=self.rate,
+            lr=self.lr,
             beta1=0.9,
             beta2=0.999,
             weight_decay=0.0,

@@ -13,7 +13,7 @@ from numba import njit
 from torch import Tensor, nn
 
 from agog.nets.hardware import fast_kind
-from agog.nets.input_encoder import Trunk
+from agog.nets.input_encoder import InputEncoder
 from agog.nets.linear import MIN_ROWS, carried_back, product, summed_outer
 from agog.nets.sparse import list_rows, spread_rows, sum_rows
 from agog.spaces.components import Components
@@ -22,10 +22,10 @@ EPSILON = 1e-5  # nn.LayerNorm's
 WIDE = 32  # narrower products gain less from bfloat16 than converting costs
 
 
-class Perceptron:
+class FusedMLP:
     """Calls `trunk` and then each of `stacks`, which `mlp` built with its norms."""
 
-    def __init__(self, trunk: Trunk, *stacks: nn.Sequential) -> None:
+    def __init__(self, trunk: InputEncoder, *stacks: nn.Sequential) -> None:
         self.trunk, self.stacks = trunk, stacks
         self.offsets = trunk.categories.offsets if trunk.categories else np.zeros(0, np.int32)
         absent = torch.zeros(0, len(trunk.bias))
@@ -42,35 +42,43 @@ class Perceptron:
     def fused(self) -> bool:
         return not self.trunk.images and self.parameters[0].is_cpu
 
-    def __call__(self, batch: Components, gains: np.ndarray | None = None) -> Tensor:
+    def __call__(self, batch: Components, input_scale: np.ndarray | None = None) -> Tensor:
         if not self.fused:
-            hidden = self.trunk(batch, gains)
+            hidden = self.trunk(batch, input_scale)
             for stack in self.stacks:
                 hidden = stack(hidden)
             return hidden.float()
         kind = torch.bfloat16 if torch.is_autocast_enabled("cpu") else torch.float32
         if torch.is_grad_enabled():
-            return _Pass.apply(self, batch, gains, kind, *self.parameters)
-        return torch.from_numpy(self.forward(batch, gains, kind, None))
+            return _Pass.apply(self, batch, input_scale, kind, *self.parameters)
+        return torch.from_numpy(self.forward(batch, input_scale, kind, None))
 
     @torch.no_grad()
     def add_gradients(
-        self, batch: Components, gains: np.ndarray, slope_at: Callable[[Tensor], Tensor]
+        self, batch: Components, input_scale: np.ndarray, slope_at: Callable[[Tensor], Tensor]
     ) -> None:
         """A fused training pass that spares autograd. `slope_at` gives the loss's, at outputs."""
         kind, tape = fast_kind(self.parameters[0].device), list[Any]()
-        slope = slope_at(torch.from_numpy(self.forward(batch, gains, kind, tape)))
-        self.backward(slope, kind, tape, [parameter.grad for parameter in self.parameters])
+        grad = slope_at(torch.from_numpy(self.forward(batch, input_scale, kind, tape)))
+        self.backward(grad, kind, tape, [parameter.grad for parameter in self.parameters])
 
     def forward(
-        self, batch: Components, gains: np.ndarray | None, kind: torch.dtype, tape: list[Any] | None
+        self,
+        batch: Components,
+        input_scale: np.ndarray | None,
+        kind: torch.dtype,
+        tape: list[Any] | None,
     ) -> np.ndarray:
         """Multiply in `kind`. With a `tape`, put on it what `backward` needs."""
         bias, rows, weight, *layers = self._views()
-        gains = self.trunk.full_gains if gains is None else gains.astype(np.float32, copy=False)
+        input_scale = (
+            self.trunk.unit_scale
+            if input_scale is None
+            else input_scale.astype(np.float32, copy=False)
+        )
         split = len(self.offsets)
-        listed = list_rows(batch.categories, gains[:split], self.offsets) if split else ()
-        reals = self.trunk.moments.standardise(batch.reals) * gains[split:]
+        listed = list_rows(batch.categories, input_scale[:split], self.offsets) if split else ()
+        reals = self.trunk.moments.standardise(batch.reals) * input_scale[split:]
         hidden = sum_rows(rows, *listed) if split else np.zeros((len(reals), len(bias)), "f")
         if reals.size:
             hidden += _times(reals, weight, kind)[0]
@@ -89,7 +97,7 @@ class Perceptron:
         self, given: Tensor, kind: torch.dtype, tape: Sequence[Any], gradients: Sequence[Any]
     ) -> None:
         """Add to each parameter's gradient, given the slope at the outputs."""
-        layers, slope = self._views()[3:], given.contiguous().numpy()
+        layers, grad = self._views()[3:], given.contiguous().numpy()
         # A layer's bias is added in the next norm, which so finds its gradient.
         of_biases, of_layers = [gradients[0], *gradients[6::4]], gradients[3:]
         of_biases[-1] += given.sum(0)
@@ -97,16 +105,16 @@ class Perceptron:
             gain, _, weight, _ = layers[4 * at : 4 * at + 4]
             of_gain, of_shift, of_weight, _ = of_layers[4 * at : 4 * at + 4]
             inputs, matrix = factors or _as_kind(kind, weight.shape, active, weight)
-            left = torch.from_numpy(slope).to(inputs.dtype)
+            left = torch.from_numpy(grad).to(inputs.dtype)
             of_weight += summed_outer(left, inputs)
-            slope = carried_back(left, matrix).float().numpy()
+            grad = carried_back(left, matrix).float().numpy()
             sums = of_biases[at].numpy(), of_gain.numpy(), of_shift.numpy()
-            _normalise_backward(slope, normal, active, scales, gain, *sums)
+            _normalise_backward(grad, normal, active, scales, gain, *sums)
         (listed, reals), (of_rows, of_weight) = tape[0], gradients[1:3]
         if listed:
-            spread_rows(slope, of_rows.numpy(), *listed)
+            spread_rows(grad, of_rows.numpy(), *listed)
         if reals.size:
-            left, right = _as_kind(kind, of_weight.shape, slope, reals)
+            left, right = _as_kind(kind, of_weight.shape, grad, reals)
             of_weight += summed_outer(right, left).T
 
     def _views(self) -> list[np.ndarray]:
@@ -120,15 +128,20 @@ class Perceptron:
 class _Pass(torch.autograd.Function):
     @staticmethod
     def forward(
-        context: Any, network: Perceptron, batch: Components, gains: Any, kind: torch.dtype, *_: Any
+        context: Any,
+        network: FusedMLP,
+        batch: Components,
+        input_scale: Any,
+        kind: torch.dtype,
+        *_: Any,
     ) -> Tensor:
         context.network, context.kind, context.tape = network, kind, []
-        return torch.from_numpy(network.forward(batch, gains, kind, context.tape))
+        return torch.from_numpy(network.forward(batch, input_scale, kind, context.tape))
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Any, ...]:
+    def backward(context: Any, grad: Tensor) -> tuple[Any, ...]:
         gradients = [torch.zeros_like(parameter) for parameter in context.network.parameters]
-        context.network.backward(slope, context.kind, context.tape, gradients)
+        context.network.backward(grad, context.kind, context.tape, gradients)
         return None, None, None, None, *gradients
 
 
@@ -198,7 +211,7 @@ def _normalise(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _normalise_backward(
-    slope: np.ndarray,
+    grad: np.ndarray,
     normal: np.ndarray,
     active: np.ndarray,
     scales: np.ndarray,
@@ -207,18 +220,18 @@ def _normalise_backward(
     of_gain: np.ndarray,
     of_shift: np.ndarray,
 ) -> None:
-    """Carry `slope` back in place, and add to the gradients of the bias, the gain and the shift."""
-    width = slope.shape[1]
-    for row in range(len(slope)):
+    """Carry `grad` back in place, and add to the gradients of the bias, the gain and the shift."""
+    width = grad.shape[1]
+    for row in range(len(grad)):
         mean = along = np.float32(0)
         for at in range(width):
-            slope[row, at] *= np.float32(active[row, at] > 0)
+            grad[row, at] *= np.float32(active[row, at] > 0)
         for at in range(width):
-            of_shift[at] += slope[row, at]
-            of_gain[at] += slope[row, at] * normal[row, at]
-            mean += slope[row, at] * gain[at]
-            along += slope[row, at] * gain[at] * normal[row, at]
+            of_shift[at] += grad[row, at]
+            of_gain[at] += grad[row, at] * normal[row, at]
+            mean += grad[row, at] * gain[at]
+            along += grad[row, at] * gain[at] * normal[row, at]
         mean, along, scale = mean / np.float32(width), along / np.float32(width), scales[row]
         for at in range(width):
-            slope[row, at] = scale * (slope[row, at] * gain[at] - mean - along * normal[row, at])
-            of_bias[at] += slope[row, at]
+            grad[row, at] = scale * (grad[row, at] * gain[at] - mean - along * normal[row, at])
+            of_bias[at] += grad[row, at]

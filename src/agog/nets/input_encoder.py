@@ -16,47 +16,49 @@ from agog.util.sizing import afford_weights
 from agog.util.stats import RunningMoments
 
 
-class Trunk(nn.Module):
+class InputEncoder(nn.Module):
     """Maps a flat batch of components to [batch, width], before any activation."""
 
-    def __init__(self, shape: Shape, width: int, image_gain: float = 1.0) -> None:
+    def __init__(self, shape: Shape, width: int, image_scale: float = 1.0) -> None:
         super().__init__()
-        self.image_gain = image_gain
+        self.image_scale = image_scale
         self.categories = CategorySum(shape.sizes, width) if shape.sizes else None
         self.reals = Linear(shape.reals, width, bias=False) if shape.reals else None
         self.images = nn.ModuleList(Convolutions(image, width) for image in shape.images)
         self.bias = nn.Parameter(torch.empty(width).uniform_(-0.5, 0.5))
         self.moments = RunningMoments(shape.reals)
-        self.full_gains = np.ones(shape.width, np.float32)
-        self.moments_mirror, self.gains_mirror = Mirror(), Mirror()
+        self.unit_scale = np.ones(shape.width, np.float32)
+        self.moments_mirror, self.scale_mirror = Mirror(), Mirror()
 
     def adapt(self, batch: Components) -> None:
         """Update the statistics that standardise the reals."""
         self.moments.update(batch.reals)
 
-    def forward(self, batch: Components, gains: np.ndarray | None = None) -> Tensor:
-        """`gains` weighs each category and real, in that order; it may be a mask."""
-        gains = self.full_gains if gains is None else gains.astype(np.float32, copy=False)
+    def forward(self, batch: Components, input_scale: np.ndarray | None = None) -> Tensor:
+        """`input_scale` weighs each category and real, in that order; it may be a mask."""
+        input_scale = (
+            self.unit_scale if input_scale is None else input_scale.astype(np.float32, copy=False)
+        )
         total: Tensor = self.bias
         batch, split = batch.to(total.device), batch.categories.shape[1]
         if self.categories is not None:
-            total = total + self.categories(batch.categories, gains[:split])
+            total = total + self.categories(batch.categories, input_scale[:split])
         if self.reals is not None:
-            total = self.reals.added_to(total, self.scaled(batch.reals, gains[split:]))
+            total = self.reals.added_to(total, self.scaled(batch.reals, input_scale[split:]))
         for network, image in zip(self.images, batch.images, strict=True):
             seen = at_usual_size(network, torch.as_tensor(image))
-            total = total.add(seen, alpha=self.image_gain)
+            total = total.add(seen, alpha=self.image_scale)
         return total
 
-    def scaled(self, reals: Any, gains: np.ndarray | None = None) -> Tensor:
+    def scaled(self, reals: Any, input_scale: np.ndarray | None = None) -> Tensor:
         """Standardise reals that are on this network's device, and weigh them."""
         scaled = standardised(self.moments, reals, self.moments_mirror)
-        if gains is None:
+        if input_scale is None:
             return scaled
         if scaled.is_cpu:
-            np.multiply(values := scaled.numpy(), gains, out=values)
+            np.multiply(values := scaled.numpy(), input_scale, out=values)
             return scaled
-        return scaled.mul_(self.gains_mirror(gains, scaled.device))
+        return scaled.mul_(self.scale_mirror(input_scale, scaled.device))
 
     def get_extra_state(self) -> dict[str, Any]:
         return self.moments.state()

@@ -51,8 +51,8 @@ def summed_outer(left: Tensor, right: Tensor) -> Tensor:
     return padded(left).T @ padded(right) if left.dtype == torch.bfloat16 else left.T @ right
 
 
-def carried_back(slope: Tensor, weight: Tensor) -> Tensor:
+def carried_back(grad: Tensor, weight: Tensor) -> Tensor:
     """`slope @ weight`: the slope at a product's inputs."""
-    if slope.dtype == torch.bfloat16:
-        return at_usual_size(lambda rows: rows @ weight, slope)
-    return slope @ weight
+    if grad.dtype == torch.bfloat16:
+        return at_usual_size(lambda rows: rows @ weight, grad)
+    return grad @ weight

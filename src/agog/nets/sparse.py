@@ -29,18 +29,18 @@ class CategorySum(nn.Module):
         self.offsets = offsets[:-1] - 1
         afford_weights(int(offsets[-1]) * width)
         self.rows = nn.Parameter(torch.randn(max(offsets[-1], 1), width) / len(sizes) ** 0.5)
-        self.offsets_mirror, self.gains_mirror = Mirror(), Mirror()
+        self.offsets_mirror, self.scale_mirror = Mirror(), Mirror()
 
-    def forward(self, categories: np.ndarray, gains: np.ndarray) -> Tensor:
-        """`gains` multiplies each component's row."""
+    def forward(self, categories: np.ndarray, input_scale: np.ndarray) -> Tensor:
+        """`input_scale` multiplies each component's row."""
         if not self.rows.is_cpu:
-            return self._on_device(placed(categories, self.rows.device), gains)
-        return _RowSum.apply(self.rows, list_rows(categories, gains, self.offsets))
+            return self._on_device(placed(categories, self.rows.device), input_scale)
+        return _RowSum.apply(self.rows, list_rows(categories, input_scale, self.offsets))
 
-    def _on_device(self, categories: Tensor, gains: np.ndarray) -> Tensor:
+    def _on_device(self, categories: Tensor, input_scale: np.ndarray) -> Tensor:
         device = categories.device
         index = (categories + self.offsets_mirror(self.offsets, device)).clamp_(min=0)
-        present = (categories > 0) * self.gains_mirror(gains, device)
+        present = (categories > 0) * self.scale_mirror(input_scale, device)
         if len(self.rows) > MAX_ONE_HOT:
             return nn.functional.embedding_bag(
                 index, self.rows, mode="sum", per_sample_weights=present
@@ -57,14 +57,14 @@ class _RowSum(torch.autograd.Function):
         return torch.from_numpy(sum_rows(rows.detach().numpy(), *listed))
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None]:
+    def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
         gradient = torch.zeros(context.shape)
-        spread_rows(slope.contiguous().numpy(), gradient.numpy(), *context.listed)
+        spread_rows(grad.contiguous().numpy(), gradient.numpy(), *context.listed)
         return gradient, None
 
 
 @njit(cache=True, nogil=True)
-def list_rows(categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray) -> Listed:
+def list_rows(categories: np.ndarray, input_scale: np.ndarray, offsets: np.ndarray) -> Listed:
     """Return where each sample's entries start, and each entry's row and gain."""
     starts = np.zeros(len(categories) + 1, np.int64)
     chosen, by = np.empty(categories.size, np.uint32), np.empty(categories.size, np.float32)
@@ -76,8 +76,8 @@ def list_rows(categories: np.ndarray, gains: np.ndarray, offsets: np.ndarray) ->
             count += np.uint64(values[at] != 0)  # no branch to mispredict
         end = np.uint64(starts[sample])
         for at in present[:count]:
-            chosen[end], by[end] = offsets[at] + values[at], gains[at]
-            end += np.uint64(gains[at] != 0)
+            chosen[end], by[end] = offsets[at] + values[at], input_scale[at]
+            end += np.uint64(input_scale[at] != 0)
         starts[sample + 1] = end
     return starts, chosen, by
 
@@ -105,11 +105,11 @@ def sum_rows(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def spread_rows(
-    slope: np.ndarray, gradient: np.ndarray, starts: np.ndarray, chosen: np.ndarray, by: np.ndarray
+    grad: np.ndarray, gradient: np.ndarray, starts: np.ndarray, chosen: np.ndarray, by: np.ndarray
 ) -> None:
     """Add to the rows' `gradient`, given the slope at their sums."""
-    for sample in range(len(slope)):
+    for sample in range(len(grad)):
         for at in range(starts[sample], starts[sample + 1]):
             row, gain = chosen[at], by[at]
-            for unit in range(slope.shape[1]):
-                gradient[row, unit] += gain * slope[sample, unit]
+            for unit in range(grad.shape[1]):
+                gradient[row, unit] += gain * grad[sample, unit]

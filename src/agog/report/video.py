@@ -17,7 +17,7 @@ from agog.checkpoint import replacing
 from agog.checkpoint.run_folder import RunFolder
 from agog.errors import AgogError, require
 from agog.report import pictures
-from agog.training.config import Plan
+from agog.training.config import RunConfig
 from agog.training.loading import load_policy
 from agog.training.run import derived_seed
 from agog.transitions import batch_of_one
@@ -40,7 +40,7 @@ def film(
 ) -> None:
     """Write a few fresh episodes as the environment draws them, or else as the agent sees them."""
     check_path(path)
-    task = Plan.from_json(RunFolder(run).read_settings()).task
+    task = RunConfig.from_json(RunFolder(run).read_settings()).task
     with closing(task.make()) as env:
         renders = "rgb_array" in env.metadata.get("render_modes", ())
     with closing(task.make(render_mode="rgb_array") if renders else task.make()) as env:

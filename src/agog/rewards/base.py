@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from agog.checkpoint import Stateful
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.settings import NoSettings
 from agog.spaces.components import Shape
 from agog.steps import Steps
@@ -17,7 +17,7 @@ from agog.steps import Steps
 class Context:
     """What an engine gives its reward. Draw every random number from `rng`.
 
-    `grain` says which observations count as the same. A reward that judges noise sets its `kept`.
+    `hasher` says which observations count as the same. A reward that judges noise sets its `kept`.
     """
 
     observations: Shape
@@ -25,7 +25,7 @@ class Context:
     settings: Any
     rng: np.random.Generator
     device: torch.device
-    grain: Grain
+    hasher: StateHasher
 
 
 class Reward(Stateful):

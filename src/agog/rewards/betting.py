@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Array
-from agog.nets import Adam, Trunk, mlp, seeded
+from agog.nets import Adam, InputEncoder, mlp, seeded
 from agog.rewards.base import Context, Reward
 from agog.settings import setting
 from agog.spaces.components import Components
@@ -50,7 +50,9 @@ class Betting(Reward):
         self.lead = 0.0
         with seeded(self.rng):
             inputs = self.shape + context.actions
-            left = nn.ModuleList([Trunk(inputs, HIDDEN), mlp(HIDDEN, HIDDEN, count, norm=False)])
+            left = nn.ModuleList(
+                [InputEncoder(inputs, HIDDEN), mlp(HIDDEN, HIDDEN, count, norm=False)]
+            )
         self.sides: list[Any] = [left, deepcopy(left)]
         self.network = nn.ModuleList(self.sides).to(self.device)
         # The sides are born with opposite opinions, which only experience wears away.

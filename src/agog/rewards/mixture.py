@@ -38,18 +38,20 @@ class Mixture(Reward):
         return Memories([part.new_memory(num_envs) for part in self.parts])
 
     def score(self, steps: Steps, memory: Memories) -> np.ndarray:
-        pays = np.stack(
+        intrinsics = np.stack(
             [p.score(steps, m) for p, m in zip(self.parts, memory.parts, strict=True)], -1
         )
-        memory.power += np.square(pays[steps.valid]).sum(0)
+        memory.power += np.square(intrinsics[steps.valid]).sum(0)
         memory.count += int(steps.valid.sum())
-        return self._sum(pays)
+        return self._sum(intrinsics)
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
         return self._sum(np.stack([part.score_replayed(steps) for part in self.parts], -1))
 
-    def _sum(self, pays: np.ndarray) -> np.ndarray:
-        return (np.clip(pays / self.sizes, -LIMIT, LIMIT) if self.normalize else pays) @ self.shares
+    def _sum(self, intrinsics: np.ndarray) -> np.ndarray:
+        return (
+            np.clip(intrinsics / self.sizes, -LIMIT, LIMIT) if self.normalize else intrinsics
+        ) @ self.shares
 
     def remember(self, steps: Steps) -> None:
         for part in self.parts:

@@ -12,45 +12,45 @@ import numpy as np
 from torch import nn
 
 from agog.agents.base import Agent
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.checkpoint import Stateful
-from agog.engine.noise_filter import NoiseJudge
+from agog.engine.noise_filter import NoiseFilter
 from agog.errors import AgogError
 from agog.rewards import modern
-from agog.rewards.wonder.change_counts import RareChanges
+from agog.rewards.wonder.change_counts import ChangeCounts
 from agog.rewards.wonder.lifelong_counts import LifelongCounts
-from agog.training.config import Plan
-from agog.training.process_group import Message, Team
+from agog.training.config import RunConfig
+from agog.training.process_group import Message, ProcessGroup
 from agog.util.stats import RunningMoments
 
 # The others keep tables that each process numbers in its own way.
 REWARDS = ("wonder", "none", "first-visit", *modern.REWARDS)
-STATISTICS = RunningMoments, NoiseJudge, RareChanges  # whose arrays have a mean
-GRAIN = "kept", "fineness", "action_fineness"  # which have none, and are the leader's
+STATISTICS = RunningMoments, NoiseFilter, ChangeCounts  # whose arrays have a mean
+HASHER = "kept", "fineness", "action_fineness"  # which have none, and are the leader's
 
 
-def check_shareable(plan: Plan) -> None:
-    if plan.agent != "ppo" or plan.reward not in REWARDS:
+def check_shareable(config: RunConfig) -> None:
+    if config.agent != "ppo" or config.reward not in REWARDS:
         raise AgogError(
-            f"several processes cannot share the agent {plan.agent!r} with the reward "
-            f"{plan.reward!r}. They share 'ppo' with any of: {', '.join(REWARDS)}"
+            f"several processes cannot share the agent {config.agent!r} with the reward "
+            f"{config.reward!r}. They share 'ppo' with any of: {', '.join(REWARDS)}"
         )
 
 
-class Sharing:
+class ParameterAveraging:
     """Takes an agent and an arena that are the same in every process, but for their envs.
 
     Attributes:
         steps: The whole team's, up to the last meeting.
     """
 
-    def __init__(self, team: Team, agent: Agent, arena: Arena) -> None:
-        engine = arena.curiosity
-        self.team, self.arena, self.grain = team, arena, engine.grain
-        self.steps = arena.steps
+    def __init__(self, group: ProcessGroup, agent: Agent, collector: Collector) -> None:
+        engine = collector.curiosity
+        self.group, self.collector, self.hasher = group, collector, engine.hasher
+        self.steps = collector.steps
         for rng in (agent.rng, engine.rng):
-            rng.bit_generator.advance(team.rank << 100)  # type: ignore[attr-defined]
-        found = _parts([agent, engine.reward, engine.scale, engine.grain])
+            rng.bit_generator.advance(group.rank << 100)  # type: ignore[attr-defined]
+        found = _parts([agent, engine.reward, engine.scale, engine.hasher])
         parts = list({id(part): part for part in found}.values())
         self.holders = [part for part in parts if isinstance(part, Stateful)]
         self.counts = [part for part in parts if isinstance(part, LifelongCounts)]
@@ -67,26 +67,26 @@ class Sharing:
     @property
     def likely_steps(self) -> int:
         """The team's steps, if the others have kept pace since the last meeting."""
-        return self.steps + (self.arena.steps - self.steps) * self.team.size
+        return self.steps + (self.collector.steps - self.steps) * self.group.size
 
     def meet(self, news: Message) -> list[Message]:
         """Come into step after a rollout. Returns every process's `news`."""
-        arena = self.arena
+        collector = self.collector
         reports = self._exchange(
-            {**news, "steps": arena.steps - self.steps, "unit": arena.unit.size}
+            {**news, "steps": collector.steps - self.steps, "unit": collector.unit.size}
         )
-        self.steps = arena.steps = self.steps + sum(report["steps"] for report in reports)
-        arena.unit.size = next((report["unit"] for report in reports if report["unit"]), 0.0)
+        self.steps = collector.steps = self.steps + sum(report["steps"] for report in reports)
+        collector.unit.size = next((report["unit"] for report in reports if report["unit"]), 0.0)
         return reports
 
     def _exchange(self, news: Message) -> list[Message]:
-        self.team.average(self.weights)
+        self.group.average(self.weights)
         figures = [_figures(holder) for holder in self.holders]
-        messages = self.team.gather(
+        messages = self.group.gather(
             {
                 "news": news,
                 "figures": figures,
-                "grain": {name: getattr(self.grain, name) for name in GRAIN},
+                "hasher": {name: getattr(self.hasher, name) for name in HASHER},
                 "counts": [counts.news for counts in self.counts],
             }
         )
@@ -94,11 +94,11 @@ class Sharing:
             for name, own in figures[place].items():
                 mean = sum(message["figures"][place][name] for message in messages) / len(messages)
                 setattr(holder, name, mean if isinstance(own, np.ndarray) else float(mean))
-        for name, values in messages[0]["grain"].items():
-            getattr(self.grain, name)[:] = values
+        for name, values in messages[0]["hasher"].items():
+            getattr(self.hasher, name)[:] = values
         for place, counts in enumerate(self.counts):
             for rank, message in enumerate(messages):
-                for hashes, valid in message["counts"][place] if rank != self.team.rank else ():
+                for hashes, valid in message["counts"][place] if rank != self.group.rank else ():
                     counts.learn(hashes, valid)
             counts.news = []
         return [message["news"] for message in messages]

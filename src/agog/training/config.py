@@ -51,7 +51,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunConfig:
     """A task, a learner and their settings.
 
     Attributes:
@@ -77,7 +77,7 @@ class Plan:
         checked("threads", self.threads, int, low=1, high=1024)
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Plan":
+    def from_json(cls, data: Mapping[str, Any]) -> "RunConfig":
         try:
             return cls(**{**data, "task": Task(**data["task"]), "limits": Limits(**data["limits"])})
         except (KeyError, TypeError) as error:

@@ -14,7 +14,7 @@ MIN_PATIENCE = 256  # steps of one episode
 FIRST_PATIENCE = 10_000  # before any episode has ended
 
 
-class Scoreboard(Stateful):
+class EpisodeStats(Stateful):
     """No episode is saved: the environment may have changed by the time a run is resumed.
 
     Args:

@@ -32,16 +32,16 @@ def evaluate(
     """Play fresh episodes with a run's best policy, or its `last`. `success` replaces its rule."""
     checked("episodes", episodes, int, low=1)
     env_seed = derived_seed(checked("seed", seed, int), 3)
-    plan, state, agent, steps = load_run(run, last)
-    rule = replace(plan, success=success or plan.success).success_rule()
-    if success in (None, plan.success):
+    config, state, agent, steps = load_run(run, last)
+    rule = replace(config, success=success or config.success).success_rule()
+    if success in (None, config.success):
         with reading(RunFolder(run).checkpoint_path):
             rule.restore(state["rule"])
     num_envs = min(episodes, MAX_ENVS, agent.settings.num_envs)  # a simulator may allow no more
     policy = agent.policy(num_envs, np.random.default_rng(seed), greedy)
     with Watchdog() as watchdog:
-        envs = watchdog.open(partial(plan.task.make_vector, num_envs, env_seed))
-        check_same_spaces(plan.task.layouts(envs), state)
+        envs = watchdog.open(partial(config.task.make_vector, num_envs, env_seed))
+        check_same_spaces(config.task.layouts(envs), state)
         played = Player(policy, envs, rule, MAX_EPISODE_STEPS, env_seed).first(episodes)
     if any(episode.cut for episode in played):
         raise AgogError(

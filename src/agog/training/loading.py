@@ -16,12 +16,12 @@ from agog.errors import choose
 from agog.nets import checked_device
 from agog.settings import configure, resolve
 from agog.spaces import Layout
-from agog.training.config import Plan
+from agog.training.config import RunConfig
 from agog.training.validation import BEST
 
 
 class Loaded(NamedTuple):
-    plan: Plan
+    config: RunConfig
     state: Mapping[str, Any]  # the whole checkpoint
     agent: Agent
     steps: int  # for which that agent was trained
@@ -46,21 +46,21 @@ def load_policy(
 def load_run(run: str | os.PathLike, last: bool = False) -> Loaded:
     """Read a run's plan and checkpoint, and rebuild its best or its `last` agent on the CPU."""
     folder = RunFolder(run)
-    plan, state = Plan.from_json(folder.read_settings()), folder.load()
+    config, state = RunConfig.from_json(folder.read_settings()), folder.load()
     with reading(folder.checkpoint_path):
         expect(best := state["validator"]["best"], Either(None, BEST), "validator", "best")
         chosen = best if best and best["serves"] and best["agent"] and not last else state
-        return Loaded(plan, state, _rebuilt(plan, state, chosen["agent"]), chosen["steps"])
+        return Loaded(config, state, _rebuilt(config, state, chosen["agent"]), chosen["steps"])
 
 
-def _rebuilt(plan: Plan, state: Mapping[str, Any], learned: Mapping[str, Any]) -> Agent:
-    kind = resolve("agent", choose("agent", plan.agent, AGENTS), AGENTS)
-    names = {entry.name for entry in fields(kind.Settings)} & plan.overrides.keys()
+def _rebuilt(config: RunConfig, state: Mapping[str, Any], learned: Mapping[str, Any]) -> Agent:
+    kind = resolve("agent", choose("agent", config.agent, AGENTS), AGENTS)
+    names = {entry.name for entry in fields(kind.Settings)} & config.overrides.keys()
     agent = kind(
         Setup(
             Layout.from_description(state["curiosity"]["observations"]),
             Layout.from_description(state["curiosity"]["actions"]),
-            configure(kind.Settings, {name: plan.overrides[name] for name in names}),
+            configure(kind.Settings, {name: config.overrides[name] for name in names}),
             np.random.default_rng(0),
             checked_device("cpu"),
             restored(RewardUnit(), state["unit"]),

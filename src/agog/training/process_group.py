@@ -19,7 +19,7 @@ Message = Mapping[str, Any]
 Result = TypeVar("Result")
 
 
-class Team:
+class ProcessGroup:
     """By default, one process by itself. The first process leads, and owns the run's folder."""
 
     def __init__(self, rank: int = 0, size: int = 1, local_rank: int = 0) -> None:
@@ -77,11 +77,11 @@ class Team:
             tensor.copy_(mean.view_as(tensor))
 
 
-ALONE = Team()
+ALONE = ProcessGroup()
 
 
 @contextmanager
-def launched() -> Iterator[Team]:
+def launched() -> Iterator[ProcessGroup]:
     """Join the other processes, if `torchrun` started several."""
     # A PyTorch built without `distributed` has nothing in that module but `is_available`.
     if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
@@ -89,12 +89,12 @@ def launched() -> Iterator[Team]:
         return
     if not (distributed.is_available() and distributed.is_gloo_available()):
         raise AgogError("this PyTorch was built without distributed or gloo: train in one process")
-    team = Team(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
-    _keep_to_a_core(team.local_rank, int(os.environ["LOCAL_WORLD_SIZE"]))
+    group = ProcessGroup(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
+    _keep_to_a_core(group.local_rank, int(os.environ["LOCAL_WORLD_SIZE"]))
     # One exchange for each rollout is too little for a GPU's own links to matter.
     distributed.init_process_group("gloo")
     try:
-        yield team
+        yield group
     finally:
         distributed.destroy_process_group()
 

@@ -16,7 +16,7 @@ import torch
 
 from agog.agents import AGENTS
 from agog.agents.base import Agent, Setup
-from agog.agents.collector import Arena, Diverged
+from agog.agents.collector import Collector, Diverged
 from agog.checkpoint import COUNT, Either, expect, naming, restored, within
 from agog.checkpoint.run_folder import RunFolder
 from agog.engine.curiosity import Curiosity
@@ -33,11 +33,11 @@ from agog.nets import checked_device
 from agog.rewards.building import reward_class
 from agog.settings import configure, resolve
 from agog.spaces import Layout
-from agog.training.averaging import Sharing, check_shareable
-from agog.training.config import Limits, Plan
+from agog.training.averaging import ParameterAveraging, check_shareable
+from agog.training.config import Limits, RunConfig
 from agog.training.disk import DiskWatch
-from agog.training.episode_stats import Scoreboard
-from agog.training.process_group import ALONE, Team
+from agog.training.episode_stats import EpisodeStats
+from agog.training.process_group import ALONE, ProcessGroup
 from agog.training.validation import Validator
 from agog.training.watchdog import Watchdog
 from agog.util.interrupts import stopping_on_signals
@@ -47,14 +47,14 @@ CHECKPOINT_SECONDS = 5.0  # at least, and long enough that saving takes 1% of th
 LAST_EVALUATION_SECONDS = 2.0
 YOUNG_SECONDS = 60.0
 
-Watcher = Callable[[Plan, Mapping[str, Any]], None]
+Watcher = Callable[[RunConfig, Mapping[str, Any]], None]
 
 
 def train(
-    plan: Plan,
+    config: RunConfig,
     out: str | os.PathLike | None = None,
     watch: Watcher | None = None,
-    team: Team = ALONE,
+    group: ProcessGroup = ALONE,
 ) -> dict[str, Any]:
     """Train in a new folder, by default under runs/. Returns the summary.
 
@@ -62,19 +62,19 @@ def train(
     """
 
     def claim() -> str:
-        name = f"{plan.task.env}-{plan.reward}-{plan.seed}"
+        name = f"{config.task.env}-{config.reward}-{config.seed}"
         claimed.append(folder := RunFolder.named(name) if out is None else RunFolder(out))
         stack.callback(folder.release)
         folder.claim()
         return str(folder.path)
 
     if out is not None:
-        team.from_leader(RunFolder(out).check_unused)
+        group.from_leader(RunFolder(out).check_unused)
     claimed: list[RunFolder] = []
     try:
         with ExitStack() as stack:
-            run = Run(plan, stack, team)
-            return run.drive(RunFolder(team.from_leader(claim)), watch)
+            run = Run(config, stack, group)
+            return run.drive(RunFolder(group.from_leader(claim)), watch)
     except NoRule:
         # Only episodes can show this mistake. The mended command should find the folder free.
         if claimed and run.young:
@@ -86,7 +86,7 @@ def resume(
     path: str | os.PathLike,
     limits: Limits | None = None,
     watch: Watcher | None = None,
-    team: Team = ALONE,
+    group: ProcessGroup = ALONE,
     **changes: Any,
 ) -> dict[str, Any]:
     """Go on from a folder's last checkpoint. `limits` replace the old; `changes` are the plan's."""
@@ -97,19 +97,19 @@ def resume(
         if not folder.has_checkpoint() and not folder.read_metrics():
             return None  # it was killed before it had saved or logged anything
         state = folder.load()
-        if plan.success != stored.success:
-            state["rule"] = plan.success_rule().state()
+        if config.success != stored.success:
+            state["rule"] = config.success_rule().state()
         return state
 
     folder = RunFolder(path)
-    stored = Plan.from_json(team.from_leader(folder.read_settings))
-    plan = replace(stored, limits=limits or stored.limits, **changes)
+    stored = RunConfig.from_json(group.from_leader(folder.read_settings))
+    config = replace(stored, limits=limits or stored.limits, **changes)
     with ExitStack() as stack:
         with naming(folder.checkpoint_path):
-            run = Run(plan, stack, team, team.from_leader(take_over))
-        team.from_leader(lambda: folder.rewind_metrics(run.arena.steps))
-        steps, summary = run.arena.steps, run.drive(folder, watch)
-    if team.leads and summary["steps"] == steps and not summary["interrupted"]:
+            run = Run(config, stack, group, group.from_leader(take_over))
+        group.from_leader(lambda: folder.rewind_metrics(run.collector.steps))
+        steps, summary = run.collector.steps, run.drive(folder, watch)
+    if group.leads and summary["steps"] == steps and not summary["interrupted"]:
         logging.getLogger("agog").warning(
             f"the run had met its limit already, at {steps:,} steps. "
             "To go on, give a larger --steps, which is the run's total"
@@ -142,32 +142,38 @@ class Run:
     """Everything that a plan builds. Its mistakes surface here, before a file is written."""
 
     def __init__(
-        self, plan: Plan, stack: ExitStack, team: Team, state: Mapping[str, Any] | None = None
+        self,
+        config: RunConfig,
+        stack: ExitStack,
+        group: ProcessGroup,
+        state: Mapping[str, Any] | None = None,
     ) -> None:
         self.started = time.perf_counter()
-        self.stack, self.team, self.resumed = stack, team, state is not None
+        self.stack, self.group, self.resumed = stack, group, state is not None
         self.seconds, self.interrupted = 0.0, False
-        self.deadline = self.started + 60 * (plan.limits.minutes or np.inf)
+        self.deadline = self.started + 60 * (config.limits.minutes or np.inf)
         torch.set_num_threads(1)
-        if plan.tensorboard:
+        if config.tensorboard:
             require("tensorboard", "tensorboard")
-        task, device = plan.task, checked_device(team.device(plan.device))
-        kind = resolve("agent", plan.agent, AGENTS, Agent)
-        if team.size > 1:
-            check_shareable(plan)
-        chosen, options = plan.split_overrides(kind.Settings, reward_class(plan.reward).Settings)
+        task, device = config.task, checked_device(group.device(config.device))
+        kind = resolve("agent", config.agent, AGENTS, Agent)
+        if group.size > 1:
+            check_shareable(config)
+        chosen, options = config.split_overrides(
+            kind.Settings, reward_class(config.reward).Settings
+        )
         configure(kind.Settings, chosen)
-        rule, backend = plan.success_rule(), task.backend(plan.backend)
+        rule, backend = config.success_rule(), task.backend(config.backend)
 
         def settings_for(*layouts: Layout) -> Any:
-            defaults = kind.defaults(*layouts, curious=plan.reward != "none")
+            defaults = kind.defaults(*layouts, curious=config.reward != "none")
             settings = configure(kind.Settings, {**defaults, **chosen})
             # A stored network keeps its shape, whatever a new one would get.
             return kind.sized(*layouts, settings, chosen if state is None else asdict(settings))
 
         # A simulator cannot be restored, so each resume plays fresh episodes.
-        env_seed = derived_seed(plan.seed, 0, state["steps"] if state else 0, team.rank)
-        making = lambda *layouts: settings_for(*layouts).num_envs, env_seed, backend, plan.threads
+        env_seed = derived_seed(config.seed, 0, state["steps"] if state else 0, group.rank)
+        making = lambda *layouts: settings_for(*layouts).num_envs, env_seed, backend, config.threads
         self.watchdog = stack.enter_context(Watchdog(self.deadline, lambda: self.interrupted))
         envs = self.watchdog.open(partial(task.make_vector, *making))
         layouts, num_envs = task.layouts(envs), envs.num_envs
@@ -177,62 +183,70 @@ class Run:
             layouts = Layout.from_description(state["curiosity"]["observations"]), layouts[1]
         settings, unit = settings_for(*layouts), RewardUnit()
         self.agent = kind(
-            Setup(*layouts, settings, np.random.default_rng([plan.seed, 1]), device, unit)
+            Setup(*layouts, settings, np.random.default_rng([config.seed, 1]), device, unit)
         )
-        self.board = Scoreboard(rule, time_limit(task))
-        self.arena = arena = Arena(envs, layouts, EpisodeTracker(rule, num_envs), unit, env_seed)
-        self.validator = Validator(self.agent, arena, self.board, team, plan.limits.goal, plan.seed)
-        self.parts = {"agent": self.agent, "scoreboard": self.board, "rule": rule, "unit": unit}
+        self.stats = EpisodeStats(rule, time_limit(task))
+        self.collector = collector = Collector(
+            envs, layouts, EpisodeTracker(rule, num_envs), unit, env_seed
+        )
+        self.validator = Validator(
+            self.agent, collector, self.stats, group, config.limits.goal, config.seed
+        )
+        self.parts = {"agent": self.agent, "episodes": self.stats, "rule": rule, "unit": unit}
         self.parts["validator"] = self.validator
-        self.plan = replace(plan, backend=backend, overrides={**plan.overrides, **asdict(settings)})
+        self.config = replace(
+            config, backend=backend, overrides={**config.overrides, **asdict(settings)}
+        )
         if state is None:
             self.agent.begin()
-            seed = derived_seed(plan.seed, 2)
-            arena.curiosity = engine = Curiosity(
-                *layouts, num_envs, reward=plan.reward, seed=seed, device=device, **options
+            seed = derived_seed(config.seed, 2)
+            collector.curiosity = engine = Curiosity(
+                *layouts, num_envs, reward=config.reward, seed=seed, device=device, **options
             )
             afford_checkpoint([engine.state(), *[self.agent.state()] * 2])  # and its best copy
             if engine.weight is not None:  # it is in the task's unit, and so tells that unit
                 unit.size = abs(weight_at(engine.weight, 0)) / SHARE
         else:
-            arena.curiosity = Curiosity.from_state(
-                state["curiosity"], num_envs, device, plan.reward
+            collector.curiosity = Curiosity.from_state(
+                state["curiosity"], num_envs, device, config.reward
             )
             for name, part in self.parts.items():
                 with within(name):
                     restored(part, state[name])
-            arena.steps, self.seconds = state["steps"], state["seconds"]
+            collector.steps, self.seconds = state["steps"], state["seconds"]
 
         # Where each process's history has got to, also for those that a larger team once had.
         others = state["other_marks"] if state else []
         expect(others, [Either(None, (int, COUNT))], "other_marks")
-        self.marks = [arena.curiosity.history_mark, *others]
-        self.marks += [None] * (team.size - len(self.marks))
-        self.sharing = Sharing(team, self.agent, arena) if team.size > 1 else None
+        self.marks = [collector.curiosity.history_mark, *others]
+        self.marks += [None] * (group.size - len(self.marks))
+        self.averaging = (
+            ParameterAveraging(group, self.agent, collector) if group.size > 1 else None
+        )
         self._check_rule()
-        if plan.threads > 1:
-            self._share_threads(plan.threads)
+        if config.threads > 1:
+            self._share_threads(config.threads)
 
     def _share_threads(self, threads: int) -> None:
         """The engine learns beside the agent. Only convolutions gain from PyTorch's own threads."""
-        self.arena.background = ThreadPoolExecutor(1)
+        self.collector.background = ThreadPoolExecutor(1)
         # Asking fixes that thread's count at one, whatever is set here later.
-        self.arena.background.submit(torch.get_num_threads).result()
-        if self.arena.observations.shape.images and self.agent.setup.device.type == "cpu":
+        self.collector.background.submit(torch.get_num_threads).result()
+        if self.collector.observations.shape.images and self.agent.setup.device.type == "cpu":
             torch.set_num_threads(threads)
 
     def drive(self, folder: RunFolder, watch: Watcher | None) -> dict[str, Any]:
         """Train until a limit is reached or a signal comes, and leave a checkpoint."""
-        plan, validator = self.plan, self.validator
-        self.folder, self.max_steps = folder, plan.limits.max_steps
+        config, validator = self.config, self.validator
+        self.folder, self.max_steps = folder, config.limits.max_steps
         self.disk = DiskWatch(folder, self.max_steps, self.deadline)
-        self.arena.should_stop = self._should_stop
+        self.collector.should_stop = self._should_stop
         with stopping_on_signals(self):
-            self.team.from_leader(lambda: folder.write_settings(asdict(plan)))
+            self.group.from_leader(lambda: folder.write_settings(asdict(config)))
             engine = self._equip(folder)
             self.watchers = [watch] if watch else []
             self.watchers += (
-                [self._tensorboard(folder)] if plan.tensorboard and self.team.leads else []
+                [self._tensorboard(folder)] if config.tensorboard and self.group.leads else []
             )
             self.latest = {**self._progress(), **engine.diagnostics}
             self._save()
@@ -244,23 +258,23 @@ class Run:
                 raise type(error)(self._rescue(error)) from error
             finally:
                 self.watchdog.last_words = str
-        if plan.success is not None and self.board.episodes and not self.interrupted:
-            self.board.rule.check()
+        if config.success is not None and self.stats.episodes and not self.interrupted:
+            self.stats.rule.check()
         result = self._progress()
         return {
-            "env": plan.task.env,
-            "reward": plan.reward,
-            "seed": plan.seed,
-            "backend": plan.backend,
+            "env": config.task.env,
+            "reward": config.reward,
+            "seed": config.seed,
+            "backend": config.backend,
             **result,
             "seconds": time.perf_counter() - self.started,
             "training_seconds": self.seconds,
             "eval_steps": validator.steps,
             "eval_seconds": validator.seconds,
             "policy_steps": validator.policy_steps,
-            "success_rule": self.board.rule.name,
+            "success_rule": self.stats.rule.name,
             "solved": validator.solved,
-            "missed": plan.limits.goal is not None and not validator.solved,
+            "missed": config.limits.goal is not None and not validator.solved,
             "interrupted": self.interrupted,
             "disk_full": self.disk.full,
             "history_bytes": engine.history and engine.history.bytes,
@@ -270,17 +284,17 @@ class Run:
         }
 
     def _loop(self) -> None:
-        arena, validator = self.arena, self.validator
-        engine, save_at = arena.curiosity, 0.0
-        if self.resumed and self.board.episodes:
+        collector, validator = self.collector, self.validator
+        engine, save_at = collector.curiosity, 0.0
+        if self.resumed and self.stats.episodes:
             validator.review(self._must_hurry)
         over, _ = self._decide(save_at)
         over |= validator.solved
         while not over:
             known, spent = engine.diagnostics, validator.steps
-            row = self.agent.advance(arena)
-            arena.curiosity.learn()  # this waits for the background
-            row |= arena.figures() | ({} if engine.diagnostics is known else engine.diagnostics)
+            row = self.agent.advance(collector)
+            collector.curiosity.learn()  # this waits for the background
+            row |= collector.figures() | ({} if engine.diagnostics is known else engine.diagnostics)
             if engine.history is not None:
                 row["history_bytes"] = engine.history.bytes
             over, due = self._decide(save_at)
@@ -296,27 +310,27 @@ class Run:
                 self._save()
                 save_at = now + max(CHECKPOINT_SECONDS, 100 * (time.perf_counter() - now))
             if engine.history is not None and not over:
-                self.disk.check(arena.steps, engine.history.bytes)
+                self.disk.check(collector.steps, engine.history.bytes)
         self._save()
 
     def _rescue(self, error: AgogError) -> str:
         """Save what can be saved after a fault, and return what to tell the user."""
-        arena, folder = self.arena, self.folder
+        collector, folder = self.collector, self.folder
         if isinstance(error, Diverged):
             return (
-                f"the learner diverged at {arena.steps:,} steps: {error}. Try a lower learning "
+                f"the learner diverged at {collector.steps:,} steps: {error}. Try a lower learning "
                 f"rate. {folder.path} keeps the last finite checkpoint"
             )
         if isinstance(error, NoRule) and self.young:
             return str(error)
-        if len(arena.recorder):
-            arena.collect()
+        if len(collector.recorder):
+            collector.collect()
         self.seconds = time.perf_counter() - self.origin
-        if self.team.leads:  # the other processes may be gone, and are not asked
+        if self.group.leads:  # the other processes may be gone, and are not asked
             self.marks[0] = self._mark()
             self._write()
         return (
-            f"{error}\nThe run is saved at {arena.steps:,} steps. "
+            f"{error}\nThe run is saved at {collector.steps:,} steps. "
             f"Go on with: agog train --resume {quote(str(folder.path))}"
         )
 
@@ -326,9 +340,9 @@ class Run:
         return not self.resumed and time.perf_counter() - self.started < YOUNG_SECONDS
 
     def _should_stop(self) -> bool:
-        steps = self.sharing.likely_steps if self.sharing else self.arena.steps
+        steps = self.averaging.likely_steps if self.averaging else self.collector.steps
         late = time.perf_counter() > self.deadline
-        refused = self.plan.limits.until_success is not None and self._lacks_rule
+        refused = self.config.limits.until_success is not None and self._lacks_rule
         return self.interrupted or self.disk.full or steps >= self.max_steps or late or refused
 
     def _must_hurry(self) -> bool:
@@ -337,11 +351,11 @@ class Run:
 
     @property
     def _lacks_rule(self) -> bool:
-        return self.board.rule.chosen is None and self.board.rule.name is None
+        return self.stats.rule.chosen is None and self.stats.rule.name is None
 
     def _check_rule(self) -> None:
-        if self.plan.limits.until_success is not None and self._lacks_rule:
-            self.board.rule.check()
+        if self.config.limits.until_success is not None and self._lacks_rule:
+            self.stats.rule.check()
 
     def _decide(self, save_at: float) -> tuple[bool, bool]:
         """Whether the run is over, and whether a checkpoint is due. A team decides as one."""
@@ -351,39 +365,39 @@ class Run:
             "full": self.disk.full,
             "late": now > self.deadline,
         }
-        flags["due"] = self.team.leads and now >= save_at
-        news = self.board.news(self.arena.tracker) | flags
-        messages = self.sharing.meet(news) if self.sharing else [news]
-        self.board.count(messages)
+        flags["due"] = self.group.leads and now >= save_at
+        news = self.stats.news(self.collector.tracker) | flags
+        messages = self.averaging.meet(news) if self.averaging else [news]
+        self.stats.count(messages)
         self._check_rule()
         raised = {name: any(message[name] for message in messages) for name in flags}
         self.interrupted |= raised["interrupted"]
         self.disk.full = raised["full"]
         due = raised.pop("due")
-        return any(raised.values()) or self.arena.steps >= self.max_steps, due
+        return any(raised.values()) or self.collector.steps >= self.max_steps, due
 
     def _equip(self, folder: RunFolder) -> Curiosity:
         """Give the engine its history, and see that its thread ends before that is closed."""
-        engine, rank, path = self.arena.curiosity, self.team.rank, folder.history_path
+        engine, rank, path = self.collector.curiosity, self.group.rank, folder.history_path
         engine.history_mark = self.marks[rank]
         if rank:
             folder.path.mkdir(parents=True, exist_ok=True)  # it may be on another machine
             path = path.with_name(f"{path.name}-{rank}")
-        if self.plan.history:
+        if self.config.history:
             # Steps that no checkpoint covers are superseded, even if there is no checkpoint.
             engine.history_mark = engine.history_mark or BEGINNING
             self.stack.callback(engine.keep_history(path, resume=True).close)
-        if self.arena.background is not None:
-            self.stack.callback(self.arena.background.shutdown)
+        if self.collector.background is not None:
+            self.stack.callback(self.collector.background.shutdown)
         return engine
 
     def _tensorboard(self, folder: RunFolder) -> Watcher:
         from torch.utils.tensorboard import SummaryWriter
 
-        writer = SummaryWriter(folder.tensorboard_path, purge_step=self.arena.steps + 1)
+        writer = SummaryWriter(folder.tensorboard_path, purge_step=self.collector.steps + 1)
         self.stack.callback(writer.close)
 
-        def log(_: Plan, row: Mapping[str, Any]) -> None:
+        def log(_: RunConfig, row: Mapping[str, Any]) -> None:
             for name, value in row.items():
                 if name != "steps" and isinstance(value, int | float):
                     writer.add_scalar(name, value, row["steps"])
@@ -391,32 +405,40 @@ class Run:
         return log
 
     def _progress(self) -> dict[str, Any]:
-        board = self.board
-        counts = {"steps": self.arena.steps, "seconds": self.seconds, "episodes": board.episodes}
-        training, fresh = board.settled.score(), self.validator.current
+        stats = self.stats
+        counts = {
+            "steps": self.collector.steps,
+            "seconds": self.seconds,
+            "episodes": stats.episodes,
+        }
+        training, fresh = stats.settled.score(), self.validator.current
         return counts | figures(fresh if self.validator.solved else training or fresh)
 
     def _log(self, row: dict[str, Any]) -> None:
         self.latest |= row  # a rollout that is cut short lacks some figures
-        if self.team.leads:
+        if self.group.leads:
             self.folder.log(row)
             for watcher in self.watchers:
-                watcher(self.plan, row)
+                watcher(self.config, row)
 
     def _mark(self) -> Any:
-        engine = self.arena.curiosity
+        engine = self.collector.curiosity
         return engine.history.mark() if engine.history else engine.history_mark
 
     def _save(self) -> None:
-        messages = self.team.gather({"mark": self._mark()})
-        self.marks[: self.team.size] = [message["mark"] for message in messages]
-        if self.team.leads:
+        messages = self.group.gather({"mark": self._mark()})
+        self.marks[: self.group.size] = [message["mark"] for message in messages]
+        if self.group.leads:
             self._write()
 
     def _write(self) -> None:
-        engine = self.arena.curiosity
+        engine = self.collector.curiosity
         state = {name: part.state() for name, part in self.parts.items()}
-        state |= {"steps": self.arena.steps, "seconds": self.seconds, "other_marks": self.marks[1:]}
+        state |= {
+            "steps": self.collector.steps,
+            "seconds": self.seconds,
+            "other_marks": self.marks[1:],
+        }
         state["curiosity"] = engine.state()
         for learner, learned in ("agent", state["agent"]), ("reward", state["curiosity"]["reward"]):
             if _holds_nan(learned):

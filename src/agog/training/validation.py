@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from agog.agents.base import Agent
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.checkpoint import COUNT, Either, Stateful, restored, within
 from agog.envs.success import Episode, Score
-from agog.training.episode_stats import Scoreboard
+from agog.training.episode_stats import EpisodeStats
 from agog.training.goal import LOOKS, Goal, compare
 from agog.training.playing import Player
-from agog.training.process_group import Team
+from agog.training.process_group import ProcessGroup
 
 FIRST_LOOK = 32  # episodes, which rank a policy but cannot pass it
 ROUTINE_SHARE = 0.05  # of the training steps, for evaluations that nothing prompts
@@ -40,13 +40,13 @@ class Validator(Stateful):
     def __init__(
         self,
         agent: Agent,
-        arena: Arena,
-        board: Scoreboard,
-        team: Team,
+        collector: Collector,
+        stats: EpisodeStats,
+        group: ProcessGroup,
         goal: Goal | None,
         seed: int,
     ) -> None:
-        self.agent, self.arena, self.board, self.team = agent, arena, board, team
+        self.agent, self.collector, self.stats, self.group = agent, collector, stats, group
         self.goal, self.seed = goal, seed
         self.steps, self.seconds = 0, 0.0
         self.best: dict[str, Any] | None = None
@@ -61,24 +61,24 @@ class Validator(Stateful):
 
     def state(self) -> dict[str, Any]:
         best = self.best and {**self.best, "serves": self.best["serves"] and not self._outgrown()}
-        if best and best["steps"] == self.arena.steps:
+        if best and best["steps"] == self.collector.steps:
             best["agent"] = None
         return {"steps": self.steps, "seconds": self.seconds, "best": best}
 
     @property
     def current(self) -> Score | None:
         """The latest score, unless there has been training since."""
-        return self.latest if self.solved or self._at == self.arena.steps else None
+        return self.latest if self.solved or self._at == self.collector.steps else None
 
     @property
     def policy_steps(self) -> int:
         """How long the policy that the user gets was trained."""
         best = self.state()["best"]
-        return best["steps"] if best and best["serves"] else self.arena.steps
+        return best["steps"] if best and best["serves"] else self.collector.steps
 
     def due(self, last_chance: bool = False) -> bool:
         """Whether to evaluate now. Every process of a team gives the same answer."""
-        steps, training = self.arena.steps, self.board.ended.score()
+        steps, training = self.collector.steps, self.stats.ended.score()
         if training is None or steps == self._at:
             return False
         hopeful = self.goal is not None and self.goal.lead(training) >= 0
@@ -86,12 +86,12 @@ class Validator(Stateful):
             return False  # every episode has been the same, so nothing can have been learned
         if last_chance:
             return self.goal is not None or self.best is not None
-        if not (self.agent.interruptible and self.board.rule.settled):
+        if not (self.agent.interruptible and self.stats.rule.settled):
             return False
         if hopeful and training.episodes >= FIRST_LOOK:
             return self.steps <= HOPEFUL_SHARE * steps
-        longest = max(episode.length for episode in self.board.ended.episodes)
-        cost = self._cost or longest * max(FIRST_LOOK, self.arena.num_envs * self.team.size)
+        longest = max(episode.length for episode in self.stats.ended.episodes)
+        cost = self._cost or longest * max(FIRST_LOOK, self.collector.num_envs * self.group.size)
         return ROUTINE_SHARE * (steps - max(self._at, 0)) >= cost
 
     def review(self, stopping: Callable[[], bool]) -> None:
@@ -110,36 +110,41 @@ class Validator(Stateful):
         if not self._evaluate(self.agent, stopping, LOOKS[: None if last_chance else self._looks]):
             return
         assert self.latest is not None
-        self._at, verdict = self.arena.steps, self._record and compare(self.latest, self._record)
+        self._at, verdict = (
+            self.collector.steps,
+            self._record and compare(self.latest, self._record),
+        )
         if verdict != -1 or self.solved:
             self.best = {"steps": self._at, "agent": deepcopy(self.agent.state()), "serves": True}
-            self._training = self.board.ended.score()
+            self._training = self.stats.ended.score()
             if verdict != 0 or _rank(self.latest) > _rank(self._record):
                 self._record = self.latest
 
     def _outgrown(self) -> bool:
         """Between evaluations, only training can tell whether the last policy is the better."""
         assert self.best is not None
-        now = self.board.ended.score()
-        if self._at == self.arena.steps or self.solved or now is None:
+        now = self.stats.ended.score()
+        if self._at == self.collector.steps or self.solved or now is None:
             return False
         trend = compare(now, self._training) if self._training else 0
         return trend > 0 or (trend == 0 and self._at == self.best["steps"])
 
     def _evaluate(self, agent: Agent, stopping: Callable[[], bool], looks: tuple[int, ...]) -> bool:
         """Play until the goal is met or out of reach. Returns whether there is a score."""
-        started, arena, board, goal = time.perf_counter(), self.arena, self.board, self.goal
-        rng = np.random.default_rng([self.seed, 4, arena.steps, self.steps, self.team.rank])
-        player = Player(agent.policy(arena.num_envs, rng), arena.envs, board.rule, board.patience)
+        started, collector, stats, goal = time.perf_counter(), self.collector, self.stats, self.goal
+        rng = np.random.default_rng([self.seed, 4, collector.steps, self.steps, self.group.rank])
+        player = Player(
+            agent.policy(collector.num_envs, rng), collector.envs, stats.rule, stats.patience
+        )
         before, scored = self.steps, False
         for count in (FIRST_LOOK, *looks):
-            own = player.first(-(-count // self.team.size), stopping)
-            told = self.team.gather({"own": own, "steps": player.steps, "stop": stopping()})
+            own = player.first(-(-count // self.group.size), stopping)
+            told = self.group.gather({"own": own, "steps": player.steps, "stop": stopping()})
             self.steps = before + sum(message["steps"] for message in told)
             episodes = [Episode(*each) for message in told for each in message["own"]]
             if any(message["stop"] for message in told):
                 break
-            self.latest, scored = board.rule.score(episodes), True
+            self.latest, scored = stats.rule.score(episodes), True
             if count == FIRST_LOOK:
                 self._cost = self.steps - before
             if goal is None or goal.lead(self.latest) < 0 or len(episodes) < count:
@@ -149,7 +154,7 @@ class Validator(Stateful):
                 break
         else:
             self._looks += 1  # so a policy that stays just above the goal passes in the end
-        arena.restart()
+        collector.restart()
         self.seconds += time.perf_counter() - started
         return scored
 

@@ -11,12 +11,12 @@ CLIP = 5.0  # standardised values stay within this many deviations
 MAX_ROWS = 1024  # of a batch, enough to estimate two moments
 
 
-def thinned(values: np.ndarray, width: int = 1) -> np.ndarray:
+def subsampled(values: np.ndarray, width: int = 1) -> np.ndarray:
     """Take enough rows of this width for statistics, at an odd stride so as to meet every env."""
     return values[:: len(values) // (MAX_ROWS if width <= 128 else MAX_ROWS // 4) | 1]
 
 
-def tamed(values: np.ndarray) -> np.ndarray:
+def winsorized(values: np.ndarray) -> np.ndarray:
     """Clip each column of [rows, ...] to the range of its central 99%, widened tenfold."""
     rows = len(values)
     if rows < 8:
@@ -47,7 +47,7 @@ class RunningMoments(Stateful):
         if not values.size:
             return
         rows = len(values)
-        values = tamed(thinned(values, len(self.mean))).astype(np.float64, copy=False)
+        values = winsorized(subsampled(values, len(self.mean))).astype(np.float64, copy=False)
         self.count += rows
         share = rows / self.count
         shift = values.mean(0) - self.mean

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from agog.agents.actions import Motor
+from agog.agents.actions import ActionDecoder
 from agog.agents.base import Agent, Policy, Setup, check_dense
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.agents.evolution.strategy import Strategy, Trials
 from agog.agents.model_based.experience import tapped
 from agog.encoders.dense import Dense
@@ -85,7 +85,7 @@ class Network(Policy):
             self.layers = self.agent.genome.weights(np.vstack([strategy.population, strategy.mean]))
         first, second = (layer[self.candidates] for layer in self.layers)
         hidden = np.tanh(_affine(first, self.agent.seen.encode(obs.pooled()).numpy()))
-        return self.agent.motor.act(_affine(second, hidden))
+        return self.agent.decoder.act(_affine(second, hidden))
 
 
 def _affine(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
@@ -102,8 +102,11 @@ class CompressedSearch(Agent):
         check_dense(setup)
         super().__init__(setup)
         settings, shape = self.settings, setup.observations.shape
-        self.motor, self.seen = Motor(setup.actions), Dense(shape.pooled(), torch.device("cpu"))
-        self.genome = Genome(shape, self.motor.width, settings.width, settings.coefficients)
+        self.decoder, self.seen = (
+            ActionDecoder(setup.actions),
+            Dense(shape.pooled(), torch.device("cpu")),
+        )
+        self.genome = Genome(shape, self.decoder.width, settings.width, settings.coefficients)
         genes = sum(self.genome.counts)
         self.strategy = Strategy(genes, settings.population, settings.spread, self.rng)
         self.trials = Trials(self.strategy, settings.num_envs)
@@ -113,12 +116,12 @@ class CompressedSearch(Agent):
     def interruptible(self) -> bool:
         return not self.trials.started
 
-    def advance(self, arena: Arena) -> dict[str, float]:
+    def advance(self, collector: Collector) -> dict[str, float]:
         def act(candidates: np.ndarray) -> Components:
             self.network.candidates = candidates
-            return self.network.decide(arena.obs, arena.reward, arena.restarted)
+            return self.network.decide(collector.obs, collector.reward, collector.restarted)
 
-        return self.trials.play(tapped(arena, self._adapt), act)
+        return self.trials.play(tapped(collector, self._adapt), act)
 
     def _adapt(self, steps: Steps, bonus: np.ndarray) -> None:
         self.seen.adapt(steps.obs[steps.valid].pooled())

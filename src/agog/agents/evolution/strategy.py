@@ -6,7 +6,7 @@ from typing import Any
 import cmaes
 import numpy as np
 
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.checkpoint import Stateful, restored, within
 from agog.spaces.components import Components
 
@@ -68,24 +68,26 @@ class Trials:
         self.ages = np.zeros(num_envs, int)
         self.started, self.fitness = 0, np.zeros(self.size + 1)
 
-    def play(self, arena: Arena, act: Callable[[np.ndarray], Components]) -> dict[str, float]:
+    def play(
+        self, collector: Collector, act: Callable[[np.ndarray], Components]
+    ) -> dict[str, float]:
         """Play until a generation ends, or for one rollout. `act` takes each env's candidate.
 
         Fitness is the task's reward plus the bonus.
         """
         owners: list[np.ndarray] = []
         finished = False
-        while not finished and len(owners) < ROLLOUT and not (owners and arena.stopping):
-            free = np.flatnonzero(arena.restarted | (self.ages >= MAX_TRIAL_STEPS))
+        while not finished and len(owners) < ROLLOUT and not (owners and collector.stopping):
+            free = np.flatnonzero(collector.restarted | (self.ages >= MAX_TRIAL_STEPS))
             waiting = np.arange(self.started, self.started + len(free))
             self.playing[free], self.ages[free] = np.where(waiting < self.size, waiting, -1), 0
             self.started = min(self.started + len(free), self.size)
             owners.append(self.playing.copy())
-            row = arena.step(act(self.playing))
+            row = collector.step(act(self.playing))
             self.ages += 1
             self.playing[row.terminated[0] | row.truncated[0] | (self.ages >= MAX_TRIAL_STEPS)] = -1
             finished = self.started == self.size and self.playing.max() < 0
-        steps, bonus = arena.collect()
+        steps, bonus = collector.collect()
         np.add.at(self.fitness, np.array(owners), (steps.reward + bonus) * steps.valid)
         if finished:
             self.strategy.tell(self.fitness[:-1])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.checkpoint import Stateful, capture, confirm, within
 from agog.checkpoint.blocks import restored_steps
 from agog.models.recurrent import SEQUENCE
@@ -69,18 +69,18 @@ class Experience(Stateful):
 class Tapped:
     """An arena that also hands each collected block, with its bonus, to `listener`."""
 
-    def __init__(self, arena: Arena, listener: Callable[[Steps, np.ndarray], None]) -> None:
-        self.arena, self.listener = arena, listener
+    def __init__(self, collector: Collector, listener: Callable[[Steps, np.ndarray], None]) -> None:
+        self.collector, self.listener = collector, listener
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.arena, name)
+        return getattr(self.collector, name)
 
     def collect(self) -> tuple[Transitions, np.ndarray]:
-        recorded, bonus = self.arena.collect()
+        recorded, bonus = self.collector.collect()
         if np.any(recorded.valid):
             self.listener(Steps.check(recorded, self.observations, self.actions), bonus)
         return recorded, bonus
 
 
-def tapped(arena: Arena, listener: Callable[[Steps, np.ndarray], None]) -> Arena:
-    return Tapped(arena, listener)  # type: ignore[return-value]
+def tapped(collector: Collector, listener: Callable[[Steps, np.ndarray], None]) -> Collector:
+    return Tapped(collector, listener)  # type: ignore[return-value]

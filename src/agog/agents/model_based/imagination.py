@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from agog.agents.actions import Motor
+from agog.agents.actions import ActionDecoder
 from agog.models.recurrent import RecurrentModel
 from agog.nets import mlp
 from agog.util.stats import CLIP
@@ -42,7 +42,7 @@ class Imagination(NamedTuple):
 
     controller: Controller
     model: RecurrentModel
-    motor: Motor
+    decoder: ActionDecoder
     discount: float
     curiosity: float
 
@@ -57,12 +57,12 @@ class Imagination(NamedTuple):
         mean, deviation = seen.new_tensor(moments.mean), seen.new_tensor(moments.deviation)
         for jitter in noise:
             outputs, hidden = self.controller(seen, state[:, -1:], hidden)
-            choices, reals = self.motor.relax(outputs + jitter)
+            choices, reals = self.decoder.relax(outputs + jitter)
             done = torch.cat([choices, ((reals - mean) / deviation).clamp(-CLIP, CLIP)], 1)
             features, memory = model.step(seen, done, state)
             forecast = model.forecast(features)
-            pay = forecast.reward + forecast.extras[:, 0] + self.curiosity * forecast.error
-            total = total + weight * (pay - OUTPUT_COST * outputs.square().mean(1))
+            intrinsic = forecast.reward + forecast.extras[:, 0] + self.curiosity * forecast.error
+            total = total + weight * (intrinsic - OUTPUT_COST * outputs.square().mean(1))
             weight = weight * self.discount * torch.sigmoid(-forecast.ending)
             seen = model.reader.imagine(forecast.observation, seen, model.seen)
             state = torch.cat([memory, forecast.reward[:, None]], 1)

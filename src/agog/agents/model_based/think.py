@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 
 from agog.agents.base import Setup, check_dense
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.agents.model_based.experience import Experience, tapped
 from agog.agents.ppo import agent as ppo
 from agog.agents.ppo.network import ActorCritic
 from agog.errors import AgogError
 from agog.models.recurrent import SEQUENCES_AT_ONCE, RecurrentModel
 from agog.nets import Adam, seeded
-from agog.nets.fused_mlp import Perceptron
+from agog.nets.fused_mlp import FusedMLP
 from agog.settings import setting
 from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
@@ -34,7 +34,7 @@ class Settings(ppo.Settings):
     continues: str = ""  # the folder of a run on an earlier task
 
 
-class Asker(ActorCritic):
+class QueryPolicy(ActorCritic):
     """A controller without memory. Its state is the model's, which it can reach only by asking.
 
     A query is an input to the model's recurrent cell, run on a scratch copy of that state. The
@@ -45,8 +45,8 @@ class Asker(ActorCritic):
         self, plain: ActorCritic, actions: Shape, settings: Settings, model: RecurrentModel
     ) -> None:
         super().__init__(Shape(), actions, settings.width, memory=False)
-        self.trunk, self.gains = plain.trunk, plain.gains
-        self.perceptron = Perceptron(self.trunk, self.body)
+        self.trunk, self.input_scale = plain.trunk, plain.input_scale
+        self.fused_mlp = FusedMLP(self.trunk, self.body)
         self.model, self.queries = model, settings.queries
         self.ask = nn.Linear(settings.width, model.width)
         self.hear = nn.Linear(model.width, settings.width, bias=False)
@@ -54,14 +54,14 @@ class Asker(ActorCritic):
     def forward(
         self, inputs: Components, state: Tensor, restarted: Tensor
     ) -> tuple[Tensor, Tensor]:
-        hidden, thought = self.perceptron(inputs, self.gains), state[:, :-1]
+        hidden, thought = self.fused_mlp(inputs, self.input_scale), state[:, :-1]
         for _ in range(self.queries):
             thought = self.model.network.cell(self.ask(hidden), thought)
             hidden = hidden + self.hear(thought)
         return self.head(hidden).float(), state
 
 
-class Thinker(ppo.Actor):
+class QueryActor(ppo.Actor):
     """Keeps the model's state up to date with what really happens."""
 
     def __init__(
@@ -73,13 +73,15 @@ class Thinker(ppo.Actor):
         self.seen = self.state.new_zeros(num_envs, self.model.seen.width)
 
     @torch.no_grad()
-    def think(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> ppo.Decision:
+    def decide_all(
+        self, obs: Components, reward: np.ndarray, restarted: np.ndarray
+    ) -> ppo.Decision:
         model = self.model
-        hidden = model.step(self.seen, model.done.encode(self.senses.action), self.state)[1]
+        hidden = model.step(self.seen, model.done.encode(self.policy_inputs.action), self.state)[1]
         going = hidden.new_tensor(~restarted[:, None])
         self.state = torch.cat([hidden, model.in_units(reward[:, None])], 1) * going
         self.seen = model.seen.encode(obs.pooled())
-        return super().think(obs, reward, restarted)
+        return super().decide_all(obs, reward, restarted)
 
 
 class Think(ppo.PPO):
@@ -99,7 +101,9 @@ class Think(ppo.PPO):
         super().__init__(setup)
         settings = self.settings
         with seeded(self.rng):
-            self.network = Asker(self.network, shapes[1], settings, self.model).to(setup.device)
+            self.network = QueryPolicy(self.network, shapes[1], settings, self.model).to(
+                setup.device
+            )
         self.optimiser = Adam(
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
         )
@@ -116,16 +120,18 @@ class Think(ppo.PPO):
     ) -> Any:
         return super().sized(observations, actions, settings, {*fixed, "options"})
 
-    def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Thinker:
-        return Thinker(self, num_envs, rng, greedy)
+    def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> QueryActor:
+        return QueryActor(self, num_envs, rng, greedy)
 
-    def advance(self, arena: Arena) -> dict[str, float]:
+    def advance(self, collector: Collector) -> dict[str, float]:
         fresh: list[tuple[Steps, np.ndarray]] = []
-        figures = super().advance(tapped(arena, lambda steps, bonus: fresh.append((steps, bonus))))
+        figures = super().advance(
+            tapped(collector, lambda steps, bonus: fresh.append((steps, bonus)))
+        )
         for steps, bonus in fresh:
             self.model.adapt(steps)
             self.experience.add(steps.pooled(), bonus)
-        for _ in range(0 if arena.stopping else self.settings.model_updates):
+        for _ in range(0 if collector.stopping else self.settings.model_updates):
             figures["model_bits"] = self.model.train(self.experience.sample(SEQUENCES_AT_ONCE)[0])
         return figures
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from agog.agents.actions import Motor
+from agog.agents.actions import ActionDecoder
 from agog.agents.base import Agent, Policy, Setup, check_dense
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.agents.model_based.experience import Experience, tapped
 from agog.agents.model_based.imagination import Controller, Imagination, Moment
 from agog.models.recurrent import SEQUENCE, SEQUENCES_AT_ONCE, RecurrentModel
@@ -49,7 +49,7 @@ class Pilot(Policy):
 
     @torch.no_grad()
     def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
-        controller, model, motor = self.mind[:3]
+        controller, model, decoder = self.mind[:3]
         going = self.memory.new_tensor(~restarted[:, None])
         state = torch.cat([self.memory, model.in_units(reward[:, None])], 1) * going
         now = Moment(model.seen.encode(obs.pooled()), state, self.hidden * going)
@@ -57,19 +57,19 @@ class Pilot(Policy):
         if self.settings.plans:
             jitter = self._best_first_jitter(now)
         else:
-            jitter = motor.jitter((len(obs),), self.settings.exploration, self.rng) * (
+            jitter = decoder.jitter((len(obs),), self.settings.exploration, self.rng) * (
                 not self.greedy
             )
-        action = motor.act(outputs.cpu().numpy() + jitter)
+        action = decoder.act(outputs.cpu().numpy() + jitter)
         if self.settings.plans:
             self.memory = model.step(now.seen, model.done.encode(action), state)[1]
         return action
 
     def _best_first_jitter(self, now: Moment) -> np.ndarray:
         """The plans differ only in their first action, so that luck later on cannot decide."""
-        envs, plans, motor = len(now.seen), self.settings.plans, self.mind.motor
-        noise = np.zeros((self.settings.horizon, envs * plans, motor.width))
-        noise[0] = motor.jitter((envs * plans,), 2 * self.settings.exploration, self.rng)
+        envs, plans, decoder = len(now.seen), self.settings.plans, self.mind.decoder
+        noise = np.zeros((self.settings.horizon, envs * plans, decoder.width))
+        noise[0] = decoder.jitter((envs * plans,), 2 * self.settings.exploration, self.rng)
         noise[0, ::plans] = 0  # the controller's own choice is always among them
         copies = Moment(*(part.repeat_interleave(plans, 0) for part in now))
         returns = self.mind.returns(copies, now.seen.new_tensor(noise)).view(envs, plans)
@@ -85,16 +85,16 @@ class ThroughModel(Agent):
     def __init__(self, setup: Setup) -> None:
         check_dense(setup)
         super().__init__(setup)
-        settings, motor = self.settings, Motor(setup.actions)
+        settings, decoder = self.settings, ActionDecoder(setup.actions)
         shapes, extras = (setup.observations.shape, setup.actions.shape), 1
-        extras += motor.width * settings.predict_self
+        extras += decoder.width * settings.predict_self
         self.model = RecurrentModel(*shapes, self.rng, setup.device, settings.width, extras)
         with seeded(self.rng):
-            self.controller = Controller(self.model.seen.width, settings.width, motor.width)
+            self.controller = Controller(self.model.seen.width, settings.width, decoder.width)
         self.controller.to(setup.device)
         self.optimiser = Adam(self.controller.parameters(), settings.learning_rate, max_norm=1.0)
         self.mind = Imagination(
-            self.controller, self.model, motor, settings.discount, settings.curiosity
+            self.controller, self.model, decoder, settings.discount, settings.curiosity
         )
         self.experience = Experience(shapes[0].pooled(), shapes[1], self.rng)
         self.pilot = self.policy(settings.num_envs, self.rng)
@@ -102,14 +102,14 @@ class ThroughModel(Agent):
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Pilot:
         return Pilot(self, num_envs, rng, greedy)
 
-    def advance(self, arena: Arena) -> dict[str, float]:
+    def advance(self, collector: Collector) -> dict[str, float]:
         for _ in range(SEQUENCE):
-            arena.step(self.pilot.decide(arena.obs, arena.reward, arena.restarted))
-            if arena.stopping:
+            collector.step(self.pilot.decide(collector.obs, collector.reward, collector.restarted))
+            if collector.stopping:
                 break
-        tapped(arena, self._keep).collect()
+        tapped(collector, self._keep).collect()
         figures: dict[str, float] = {}
-        if arena.stopping:
+        if collector.stopping:
             return figures
         for _ in range(self.settings.model_updates):
             steps, bonus = self.experience.sample(SEQUENCES_AT_ONCE)
@@ -123,7 +123,7 @@ class ThroughModel(Agent):
         """Take one step up the imagined return. Only the controller's weights change."""
         picked = self.rng.integers(len(moments.seen), size=ROLLOUTS_AT_ONCE)
         lead = self.settings.horizon, ROLLOUTS_AT_ONCE
-        noise = self.mind.motor.jitter(lead, self.settings.exploration, self.rng)
+        noise = self.mind.decoder.jitter(lead, self.settings.exploration, self.rng)
         start = Moment(*(part[picked] for part in moments))
         value = self.mind.returns(start, start.seen.new_tensor(noise)).mean()
         self.optimiser.minimise(-value)

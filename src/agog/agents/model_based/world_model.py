@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agog.agents.actions import Motor
+from agog.agents.actions import ActionDecoder
 from agog.agents.base import Agent, Policy, Setup, check_dense
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.agents.evolution.strategy import ROLLOUT, Strategy, Trials
 from agog.agents.model_based.dream import Dreamer, Vision
 from agog.agents.model_based.experience import Experience, tapped
@@ -70,14 +70,14 @@ class Linear(Policy):
         return action
 
     def act(self, codes: Tensor, memory: Memory) -> Components:
-        strategy, motor = self.agent.strategy, self.agent.motor
+        strategy, decoder = self.agent.strategy, self.agent.decoder
         parts = (
             [codes, self.agent.dreamer.summary(memory)] if self.agent.settings.memory else [codes]
         )
         inputs = torch.cat([*parts, torch.ones_like(codes[:, :1])], 1).cpu().numpy()
         weights = np.vstack([strategy.population, strategy.mean])[self.candidates]
-        return motor.act(
-            (weights.reshape(len(inputs), motor.width, -1) @ inputs[..., None])[..., 0]
+        return decoder.act(
+            (weights.reshape(len(inputs), decoder.width, -1) @ inputs[..., None])[..., 0]
         )
 
 
@@ -94,7 +94,7 @@ class WorldModel(Agent):
     def __init__(self, setup: Setup) -> None:
         check_dense(setup)
         super().__init__(setup)
-        settings, self.motor = self.settings, Motor(setup.actions)
+        settings, self.decoder = self.settings, ActionDecoder(setup.actions)
         exploring = ppo.Settings(num_envs=settings.num_envs, rollout=SEQUENCE)
         self.explorer = ppo.PPO(replace(setup, settings=exploring))
         self.experience = Experience(
@@ -103,7 +103,7 @@ class WorldModel(Agent):
         sizes = settings.channels, settings.latent
         self.vision = Vision(setup.observations.shape, *sizes, self.rng, setup.device)
         self.dreamer = Dreamer(self.vision.dense, setup.actions.shape, settings.width, self.rng)
-        count = genes(self.vision.dense.width, settings.width * settings.memory, self.motor.width)
+        count = genes(self.vision.dense.width, settings.width * settings.memory, self.decoder.width)
         self.strategy = Strategy(count, settings.population, settings.spread, self.rng)
         self.trials = Trials(self.strategy, settings.num_envs)
         self.controller = self.policy(settings.num_envs, self.rng)
@@ -117,17 +117,17 @@ class WorldModel(Agent):
     def interruptible(self) -> bool:
         return self.stage == EVOLVING and not self.trials.started
 
-    def advance(self, arena: Arena) -> dict[str, float]:
+    def advance(self, collector: Collector) -> dict[str, float]:
         if self.stage == GATHERING:
-            figures = self.explorer.advance(tapped(arena, self._keep))
-            if arena.steps >= self.settings.gather:
+            figures = self.explorer.advance(tapped(collector, self._keep))
+            if collector.steps >= self.settings.gather:
                 self.stage = SEEING
             return figures
-        while self.stage != EVOLVING and not arena.stopping:
+        while self.stage != EVOLVING and not collector.stopping:
             self._see() if self.stage == SEEING else self._remember()
-        if arena.stopping:
+        if collector.stopping:
             return {}
-        return self._dream(arena) if self.settings.dream else self._try(arena)
+        return self._dream(collector) if self.settings.dream else self._try(collector)
 
     def restore(self, state: Mapping[str, Any]) -> None:
         expect(state, {"stage": range(EVOLVING + 1)})
@@ -160,14 +160,14 @@ class WorldModel(Agent):
         if self.updates >= self.settings.memory_updates:
             self.stage = EVOLVING
 
-    def _try(self, arena: Arena) -> dict[str, float]:
+    def _try(self, collector: Collector) -> dict[str, float]:
         def act(candidates: np.ndarray) -> Components:
             self.controller.candidates = candidates
-            return self.controller.decide(arena.obs, arena.reward, arena.restarted)
+            return self.controller.decide(collector.obs, collector.reward, collector.restarted)
 
-        return self.trials.play(arena, act)
+        return self.trials.play(collector, act)
 
-    def _dream(self, arena: Arena) -> dict[str, float]:
+    def _dream(self, collector: Collector) -> dict[str, float]:
         """Evolve in the model, then play the mean for real: a dream's score can flatter."""
         steps, size = self.experience.steps, self.settings.population
         assert steps is not None
@@ -180,9 +180,11 @@ class WorldModel(Agent):
             returns = self.dreamer.dream(start, dreamers.act, length, self.settings.temperature)
             self.strategy.tell(returns.reshape(size, DREAMS).mean(1))
         for _ in range(ROLLOUT):
-            arena.step(self.controller.decide(arena.obs, arena.reward, arena.restarted))
-            if arena.stopping:
+            collector.step(
+                self.controller.decide(collector.obs, collector.reward, collector.restarted)
+            )
+            if collector.stopping:
                 break
-        arena.collect()
-        dreamt = float(returns.mean()) * (arena.unit.size or 1.0)
+        collector.collect()
+        dreamt = float(returns.mean()) * (collector.unit.size or 1.0)
         return {"generations": self.strategy.generations, "dream_return": dreamt}

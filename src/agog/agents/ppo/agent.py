@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from agog.agents.actions import Motor
+from agog.agents.actions import ActionDecoder
 from agog.agents.base import Agent, Policy, Setup
-from agog.agents.collector import Arena, Diverged
+from agog.agents.collector import Collector, Diverged
 from agog.agents.ppo import rollouts
 from agog.agents.ppo.digits import Digits
-from agog.agents.ppo.distribution import Likelihood
-from agog.agents.ppo.input_scale import Balance
-from agog.agents.ppo.inputs import Senses
+from agog.agents.ppo.distribution import ActionDistribution
+from agog.agents.ppo.input_scale import InputScaler
+from agog.agents.ppo.inputs import PolicyInputs
 from agog.agents.ppo.network import ActorCritic
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.errors import AgogError
 from agog.nets import Adam, seeded
 from agog.settings import setting
@@ -29,7 +29,9 @@ from agog.util.placement import placed_together
 
 SEQUENCE = 16  # with memory, gradients go back this many steps
 MAX_LOG_RATIO = 10
-REAL_LEARNING_RATE = 7e-4  # a faster one moves a narrow Gaussian so far that a good policy is lost
+CONTINUOUS_LEARNING_RATE = (
+    7e-4  # a faster one moves a narrow Gaussian so far that a good policy is lost
+)
 PLAYING_TEMPERATURE = 0.5  # a trained policy need not explore, but some chance breaks its loops
 
 
@@ -74,28 +76,28 @@ class Actor(Policy):
         super().__init__(agent.setup, num_envs, rng, greedy)
         self.network, self.device = agent.network, agent.setup.device
         self.temperature = 0.0 if greedy else PLAYING_TEMPERATURE
-        self.senses = agent.new_senses(num_envs)
+        self.policy_inputs = agent.new_inputs(num_envs)
         self.needs_reward = agent.settings.last_rewards > 0
         self.state = torch.zeros(num_envs, self.network.state_width, device=self.device)
-        self.motor, self.digits = Motor(self.actions), agent.digits
+        self.decoder, self.digits = ActionDecoder(self.actions), agent.digits
 
     def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
-        return self.carry_out(self.think(obs, reward, restarted))
+        return self.to_action(self.decide_all(obs, reward, restarted))
 
     @torch.no_grad()
-    def think(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Decision:
-        inputs, state = self.senses.read(obs, reward, restarted), self.state
+    def decide_all(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Decision:
+        inputs, state = self.policy_inputs.read(obs, reward, restarted), self.state
         fresh = torch.as_tensor(restarted[None], device=self.device)
         outputs, self.state = self.network(inputs, state, fresh)
         action = self.network.sample(outputs, self.rng, self.temperature)
         return Decision(inputs, state, fresh, outputs, action)
 
-    def carry_out(self, decision: Decision) -> Components:
+    def to_action(self, decision: Decision) -> Components:
         """Return the decision's action in the space's own units."""
         action = decision.action
         if action.reals.size:
-            action = Components(action.categories, self.motor.in_bounds(action.reals))
-        self.senses.action = action
+            action = Components(action.categories, self.decoder.in_bounds(action.reals))
+        self.policy_inputs.action = action
         return self.digits.read(action)
 
 
@@ -103,22 +105,22 @@ class PPO(Agent):
     """Maximises the task's reward plus the bonus."""
 
     Settings = Settings
-    saved = ("network", "optimiser", "grain", "updates")
+    saved = ("network", "optimiser", "hasher", "updates")
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         settings = self.settings
         if settings.memory and settings.rollout % SEQUENCE:
             raise AgogError(f"with memory, rollout must be a multiple of {SEQUENCE}")
-        self.grain = Grain(setup.observations.shape, setup.actions.shape)
+        self.hasher = StateHasher(setup.observations.shape, setup.actions.shape)
         self.digits = Digits(setup.actions.shape, settings.options)
         seen = setup.observations.shape
         images = seen.shrunk(settings.pixels).images
-        inputs = seen.pooled() + self.new_senses(1).shape + Shape(images=images)
+        inputs = seen.pooled() + self.new_inputs(1).shape + Shape(images=images)
         with seeded(self.rng):
             self.network = ActorCritic(inputs, self.digits.shape, settings.width, settings.memory)
-        self.balance = Balance(seen, inputs)
-        self.balance.begin(self.network)
+        self.input_scaler = InputScaler(seen, inputs)
+        self.input_scaler.begin(self.network)
         self.network.to(setup.device)
         self.optimiser = Adam(
             self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
@@ -130,7 +132,7 @@ class PPO(Agent):
 
     @classmethod
     def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
-        rate = {"learning_rate": REAL_LEARNING_RATE} if actions.shape.reals else {}
+        rate = {"learning_rate": CONTINUOUS_LEARNING_RATE} if actions.shape.reals else {}
         return {"see_compressor": curious, **rate}
 
     @classmethod
@@ -139,27 +141,32 @@ class PPO(Agent):
     ) -> Any:
         return rollouts.fitted(observations, actions, settings, fixed, SEQUENCE)
 
-    def new_senses(self, num_envs: int) -> Senses:
+    def new_inputs(self, num_envs: int) -> PolicyInputs:
         settings = self.settings
-        grain = self.grain if settings.see_compressor else None
+        hasher = self.hasher if settings.see_compressor else None
         pasts = settings.last_actions, settings.last_rewards
-        return Senses(self.digits.shape, num_envs, *pasts, grain, settings.pixels)
+        return PolicyInputs(self.digits.shape, num_envs, *pasts, hasher, settings.pixels)
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Actor:
         return Actor(self, num_envs, rng, greedy)
 
-    def advance(self, arena: Arena) -> dict[str, float]:
-        self.grain.restore(arena.curiosity.grain.state())
-        if arena.restarted.all():  # perhaps by a reset, which the last decision did not foresee
+    def advance(self, collector: Collector) -> dict[str, float]:
+        self.hasher.restore(collector.curiosity.hasher.state())
+        if collector.restarted.all():  # perhaps by a reset, which the last decision did not foresee
             self.upcoming = None
-        decisions = [self.upcoming or self.actor.think(arena.obs, arena.reward, arena.restarted)]
+        decisions = [
+            self.upcoming
+            or self.actor.decide_all(collector.obs, collector.reward, collector.restarted)
+        ]
         for _ in range(self.settings.rollout):
-            arena.step(self.actor.carry_out(decisions[-1]))
-            decisions.append(self.actor.think(arena.obs, arena.reward, arena.restarted))
-            if arena.stopping:
+            collector.step(self.actor.to_action(decisions[-1]))
+            decisions.append(
+                self.actor.decide_all(collector.obs, collector.reward, collector.restarted)
+            )
+            if collector.stopping:
                 break
         self.upcoming = decisions[-1]
-        steps, bonus = arena.collect()
+        steps, bonus = collector.collect()
         if len(bonus) < self.settings.rollout or not steps.valid.any():
             return {}
         figures = self._learn(decisions, steps, steps.reward + bonus)
@@ -181,10 +188,10 @@ class PPO(Agent):
         actions = Components.concatenate([decision.action for decision in decisions])
         states = torch.cat([decision.state for decision in decisions])
         restarted = torch.cat([decision.restarted for decision in decisions]).flatten()
-        choices = torch.as_tensor(actions.categories, dtype=torch.long, device=device)
-        amounts = torch.as_tensor(actions.reals, dtype=torch.float32, device=device)
+        discrete = torch.as_tensor(actions.categories, dtype=torch.long, device=device)
+        continuous = torch.as_tensor(actions.reals, dtype=torch.float32, device=device)
         with torch.no_grad():
-            old = Likelihood(network, outputs[:-envs], choices, amounts)
+            old = ActionDistribution(network, outputs[:-envs], discrete, continuous)
             entropy = old.entropy()
 
         def flat(array: np.ndarray) -> Tensor:
@@ -203,14 +210,14 @@ class PPO(Agent):
         batches = min(settings.minibatches, sequences.shape[1])
         resident = inputs.to(device)
         # Where a policy generalises, stray actions cost more than they find.
-        revival = settings.revival * (self.balance.narrowness(self.grain.kept) > 1)
-        step = self.balance.paced_step(network, self.optimiser, self.grain.kept)
+        revival = settings.revival * (self.input_scaler.narrowness(self.hasher.kept) > 1)
+        step = self.input_scaler.paced_step(network, self.optimiser, self.hasher.kept)
         for _ in range(settings.epochs):
             picks = np.array_split(self.rng.permutation(sequences.shape[1]), batches)
             for rows in placed_together([sequences[:, each].ravel() for each in picks], device):
                 index = torch.as_tensor(rows)
                 state = states.index_select(0, index[: len(rows) // length])
-                batch = choices.index_select(0, index), amounts.index_select(0, index)
+                batch = discrete.index_select(0, index), continuous.index_select(0, index)
                 slope_at = partial(self._slope, revival, *batch, targets.index_select(1, index))
                 fresh = restarted.index_select(0, index).view(length, -1)
                 self.optimiser.gradient.zero_()
@@ -219,17 +226,19 @@ class PPO(Agent):
         # Last, so that the inputs were scaled alike when acting and when learning.
         network.trunk.adapt(inputs)
         if settings.see_compressor:
-            self.balance.follow(network.gains, self.grain.kept, steps.reward[steps.valid])
+            self.input_scaler.follow(
+                network.input_scale, self.hasher.kept, steps.reward[steps.valid]
+            )
         return {"entropy": entropy}
 
     @torch.no_grad()
     def _slope(
-        self, revival: float, choices: Tensor, amounts: Tensor, targets: Tensor, outputs: Tensor
+        self, revival: float, discrete: Tensor, continuous: Tensor, targets: Tensor, outputs: Tensor
     ) -> Tensor:
         """The loss is the value's error and the shortfall, less the clipped gain and entropies."""
         settings = self.settings
         old_log_probability, gains, returns, valid = targets
-        likelihood = Likelihood(self.network, outputs, choices, amounts)
+        likelihood = ActionDistribution(self.network, outputs, discrete, continuous)
         change = likelihood.log_probability - old_log_probability
         ratio = change.clamp(max=MAX_LOG_RATIO).exp_()
         unclipped = ((ratio - 1).mul_(gains.sign()) <= settings.clip) & (change <= MAX_LOG_RATIO)

@@ -31,6 +31,6 @@ class Digits:
         """Return the actions that a batch spells. Numbers past the last option wrap around."""
         if not len(self.split):
             return spelled
-        choices, low = np.split(spelled.categories.copy(), [-len(self.split)], 1)
-        choices[:, self.split] = (choices[:, self.split] * self.bases + low) % self.sizes
-        return Components(choices, spelled.reals)
+        discrete, low = np.split(spelled.categories.copy(), [-len(self.split)], 1)
+        discrete[:, self.split] = (discrete[:, self.split] * self.bases + low) % self.sizes
+        return Components(discrete, spelled.reals)

@@ -11,7 +11,7 @@ from torch import Tensor
 from agog.agents.ppo.network import ActorCritic
 
 
-class Likelihood:
+class ActionDistribution:
     """Build it without gradients. It holds all with the batch last, where a softmax is quick.
 
     A row's shortfall (ours) is the sum of floor × log(floor / probability) over the options below
@@ -23,28 +23,28 @@ class Likelihood:
     """
 
     def __init__(
-        self, network: ActorCritic, outputs: Tensor, choices: Tensor, amounts: Tensor
+        self, network: ActorCritic, outputs: Tensor, discrete: Tensor, continuous: Tensor
     ) -> None:
         self.split, self.log_deviation = network.unused.numel(), network.log_deviation
         self.floors = network.floors
-        self.outputs, self.choices = outputs.T.contiguous(), choices.T[:, None]
+        self.outputs, self.discrete = outputs.T.contiguous(), discrete.T[:, None]
         terms = []
         if self.split:
             logits = self.outputs[: self.split].view(*network.unused.shape, -1)
             self.logs = (logits + network.unused[..., None]).log_softmax(1)
             self.shares = self.logs.exp()
             self.mean_logs = (self.shares * self.logs).sum(1, keepdim=True)
-            terms.append(self.logs.gather(1, self.choices).sum((0, 1)))
+            terms.append(self.logs.gather(1, self.discrete).sum((0, 1)))
         if len(self.log_deviation):
             self.deviation = self.log_deviation.exp()[:, None]
-            self.scores = (amounts.T - self.outputs[self.split : -1]) / self.deviation
+            self.scores = (continuous.T - self.outputs[self.split : -1]) / self.deviation
             terms.append(-self.scores.square().sum(0) / 2 - self.log_deviation.sum())
         self.log_probability = sum(terms[1:], terms[0])
 
     def entropy(self) -> float:
         """The batch's mean, in nats."""
-        of_amounts = (self.log_deviation + math.log(2 * math.pi * math.e) / 2).sum()
-        return float(of_amounts - self.mean_logs.sum(0).mean() if self.split else of_amounts)
+        of_continuous = (self.log_deviation + math.log(2 * math.pi * math.e) / 2).sum()
+        return float(of_continuous - self.mean_logs.sum(0).mean() if self.split else of_continuous)
 
     def slope(
         self,
@@ -65,7 +65,7 @@ class Likelihood:
             if on_shortfall is not None:
                 lift = (self.shares < self.floors) * (self.floors * on_shortfall)
                 slope += lift.sum(1, keepdim=True) * self.shares - lift
-            slope.scatter_add_(1, self.choices, on_log.expand(self.choices.shape))
+            slope.scatter_add_(1, self.discrete, on_log.expand(self.discrete.shape))
             parts.append(slope.flatten(0, 1))
         if len(self.log_deviation):
             parts.append(on_log * self.scores / self.deviation)

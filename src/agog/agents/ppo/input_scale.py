@@ -15,7 +15,7 @@ RARE = 0.01  # of the steps
 NARROW = 12  # categories
 
 
-class Balance:
+class InputScaler:
     """Noise, and the inputs that are not the observation, get less the more they outnumber it.
 
     Nothing is ever cut off, since the task may need it.
@@ -37,7 +37,7 @@ class Balance:
     @torch.no_grad()
     def begin(self, network: ActorCritic) -> None:
         """Set up a new network, to which all of the observation is signal."""
-        network.gains[self.others] = _share(self.values.sum(), len(self.others))
+        network.input_scale[self.others] = _share(self.values.sum(), len(self.others))
         if network.trunk.reals is not None:
             network.trunk.reals.weight[:, : self.reals] *= self.boost
         if network.trunk.categories is not None:
@@ -51,20 +51,22 @@ class Balance:
         if network.trunk.categories is None or (narrowness := self.narrowness(kept)) == 1:
             return optimiser.step
         rows = network.trunk.categories.rows.data[: self.rows.sum()]
-        haste = np.where(kept[: len(self.rows)], narrowness**2, 1).repeat(self.rows)
-        return partial(optimiser.step_hastened, rows, rows.new_tensor(haste[:, None]))
+        lr_multiplier = np.where(kept[: len(self.rows)], narrowness**2, 1).repeat(self.rows)
+        return partial(
+            optimiser.step_with_multiplier, rows, rows.new_tensor(lr_multiplier[:, None])
+        )
 
-    def follow(self, gains: np.ndarray, kept: np.ndarray, rewards: np.ndarray) -> None:
+    def follow(self, input_scale: np.ndarray, kept: np.ndarray, rewards: np.ndarray) -> None:
         """Fade what the compressor calls noise, until together it counts as one input at most."""
         noise, signal = self.observed[~kept], self.values[kept].sum()
-        wanted = np.ones_like(gains)
+        wanted = np.ones_like(input_scale)
         wanted[noise] = max(len(noise), 1) ** -0.5
         wanted[self.others] = _share(signal, len(self.others))
-        gains += FADE_RATE * (wanted - gains)
+        input_scale += FADE_RATE * (wanted - input_scale)
         # A reward that varies may depend on noise, as on prices. Without one, there is no waiting.
         if len(noise) and signal and np.mean(rewards != np.median(rewards)) < RARE:
-            gains[noise] = np.minimum(gains[noise], _share(signal, len(noise)) ** 2)
-            gains[self.others] = np.minimum(gains[self.others], wanted[self.others])
+            input_scale[noise] = np.minimum(input_scale[noise], _share(signal, len(noise)) ** 2)
+            input_scale[self.others] = np.minimum(input_scale[self.others], wanted[self.others])
 
     def narrowness(self, kept: np.ndarray) -> float:
         """Above 1 if the signal is only a few categories, and the more so the fewer."""

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from agog.nets import Trunk, fast_precision, mlp
-from agog.nets.fused_mlp import Perceptron
+from agog.nets import InputEncoder, fast_precision, mlp
+from agog.nets.fused_mlp import FusedMLP
 from agog.spaces.components import Components, Shape
 
 # The pooled picture learns quickly; at full strength, young convolutions would drown it.
-IMAGE_GAIN = 0.1
+IMAGE_SCALE = 0.1
 FLOOR, FLOORS = 0.003, 0.02  # the probability kept for one option, and for all of a choice's
 
 
@@ -28,8 +28,8 @@ class ActorCritic(nn.Module):
 
     def __init__(self, inputs: Shape, actions: Shape, width: int, memory: bool) -> None:
         super().__init__()
-        self.trunk = Trunk(inputs, width, IMAGE_GAIN)
-        self.gains = np.ones(inputs.width, np.float32)
+        self.trunk = InputEncoder(inputs, width, IMAGE_SCALE)
+        self.input_scale = np.ones(inputs.width, np.float32)
         self.body = mlp(width, width)
         self.memory = nn.GRUCell(width, width) if memory else None
         self.state_width = width if memory else 0
@@ -41,7 +41,7 @@ class ActorCritic(nn.Module):
         self.register_buffer("floors", floors[..., None], persistent=False)
         self.unused_on_host = self.unused.numpy()
         self.head = mlp(width, unused.numel() + actions.reals + 1)
-        self.perceptron = Perceptron(self.trunk, self.body, *([] if memory else [self.head]))
+        self.fused_mlp = FusedMLP(self.trunk, self.body, *([] if memory else [self.head]))
         self.log_deviation = nn.Parameter(torch.full((actions.reals,), -0.5))
         self.register_buffer("value_scale", torch.tensor([0.0, 1.0]))
         with torch.no_grad():
@@ -53,8 +53,8 @@ class ActorCritic(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Run over a flat batch that is [time, env] like `restarted`. Returns outputs and state."""
         if self.memory is None:
-            return self.perceptron(inputs, self.gains), state
-        hidden, states = self.perceptron(inputs, self.gains), []
+            return self.fused_mlp(inputs, self.input_scale), state
+        hidden, states = self.fused_mlp(inputs, self.input_scale), []
         for row, fresh in zip(hidden.chunk(len(restarted)), restarted, strict=True):
             state = self.memory(row, state * ~fresh[:, None])
             states.append(state)
@@ -68,8 +68,8 @@ class ActorCritic(nn.Module):
         slope_at: Callable[[Tensor], Tensor],
     ) -> None:
         """Run a training pass. `slope_at` gives the loss's slope at the outputs."""
-        if self.perceptron.fused and self.perceptron.stacks[-1] is self.head:
-            self.perceptron.add_gradients(inputs, self.gains, slope_at)
+        if self.fused_mlp.fused and self.fused_mlp.stacks[-1] is self.head:
+            self.fused_mlp.add_gradients(inputs, self.input_scale, slope_at)
             return
         with fast_precision(state.device):
             outputs, _ = self(inputs, state, restarted)
@@ -77,10 +77,10 @@ class ActorCritic(nn.Module):
         outputs.backward(slope_at(outputs.detach()), inputs=learned)
 
     def get_extra_state(self) -> np.ndarray:
-        return self.gains
+        return self.input_scale
 
     def set_extra_state(self, state: np.ndarray) -> None:
-        self.gains = state
+        self.input_scale = state
 
     def sample(self, outputs: Tensor, rng: np.random.Generator, temperature: float) -> Components:
         """Draw actions; at temperature 0, the likeliest. Reals are not yet clipped."""

@@ -33,7 +33,7 @@ def expected_gain(counts: np.ndarray, each_prior: float) -> float:
 @njit(cache=True, nogil=True, fastmath=True)
 def sweep(
     values: np.ndarray,
-    pay: np.ndarray,
+    intrinsic: np.ndarray,
     spread: np.ndarray,
     pairs: np.ndarray,
     outcomes: np.ndarray,
@@ -60,6 +60,6 @@ def sweep(
             best[state] *= discount
             total += best[state]
         for pair in range(len(flat)):
-            flat[pair] = pay[pair] + spread[pair] * total
+            flat[pair] = intrinsic[pair] + spread[pair] * total
         for entry in range(len(pairs)):
             flat[np.uint64(pairs[entry])] += shares[entry] * best[np.uint64(outcomes[entry])]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from agog.agents.base import Setup
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.agents.tabular.beliefs import expected_gain, sweep
 from agog.agents.tabular.tables import TableAgent, act
 from agog.checkpoint import Array, confirm
@@ -55,8 +55,10 @@ class Planner(TableAgent):
     def cells(cls, numbering: Numbering) -> int:
         return numbering.pairs * numbering.states
 
-    def step(self, arena: Arena) -> None:
-        arena.step(act(self.numbering, self.values, arena.obs, np.zeros(arena.num_envs), self.rng))
+    def step(self, collector: Collector) -> None:
+        collector.step(
+            act(self.numbering, self.values, collector.obs, np.zeros(collector.num_envs), self.rng)
+        )
 
     def learn(self, steps: Steps, bonus: np.ndarray) -> None:
         self.model.learn(steps)
@@ -92,8 +94,8 @@ class Planner(TableAgent):
         weight = self.settings.gain_weight * (self.peak or 1.0)
         self._solve(self.values, weight * self.gains + self.bonuses, sweeps)
 
-    def _solve(self, values: np.ndarray, extra_pay: np.ndarray | float, sweeps: int) -> None:
+    def _solve(self, values: np.ndarray, extra_reward: np.ndarray | float, sweeps: int) -> None:
         mass = self.model.summaries[:, TOTAL] + self.settings.prior
         pairs, outcomes = np.divmod(self.cells_seen, self.numbering.states)
         beliefs = self.each_prior / mass, pairs, outcomes, self.onward / mass[pairs]
-        sweep(values, self.rewards / mass + extra_pay, *beliefs, self.settings.discount, sweeps)
+        sweep(values, self.rewards / mass + extra_reward, *beliefs, self.settings.discount, sweeps)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from agog.agents.base import Setup
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.agents.tabular.tables import TableAgent, act
 from agog.settings import setting
 from agog.steps import Steps
@@ -34,10 +34,10 @@ class QLearning(TableAgent):
         self.visits = np.zeros((self.numbering.states, self.numbering.choices))
         self.values = np.zeros((2, *self.visits.shape))
 
-    def step(self, arena: Arena) -> None:
-        visits = self.visits[self.numbering.state(arena.obs)].mean(1)
+    def step(self, collector: Collector) -> None:
+        visits = self.visits[self.numbering.state(collector.obs)].mean(1)
         epsilons = self.settings.epsilon / np.sqrt(1 + visits / self.settings.patience)
-        arena.step(act(self.numbering, self.values[0], arena.obs, epsilons, self.rng))
+        collector.step(act(self.numbering, self.values[0], collector.obs, epsilons, self.rng))
 
     def learn(self, steps: Steps, bonus: np.ndarray) -> None:
         numbering, settings = self.numbering, self.settings

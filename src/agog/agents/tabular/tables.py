@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from agog.agents.base import Agent, Policy, Setup
-from agog.agents.collector import Arena
+from agog.agents.collector import Collector
 from agog.errors import AgogError
 from agog.models.dirichlet import Numbering
 from agog.spaces import Layout
@@ -57,7 +57,7 @@ class TableAgent(Agent):
             )
         return {}
 
-    def step(self, arena: Arena) -> None:
+    def step(self, collector: Collector) -> None:
         """Choose an action in each env, and take it."""
         raise NotImplementedError
 
@@ -69,17 +69,17 @@ class TableAgent(Agent):
         """Return the value of each state and action under the task's reward alone."""
         raise NotImplementedError
 
-    def advance(self, arena: Arena) -> dict[str, float]:
-        start = arena.steps
+    def advance(self, collector: Collector) -> dict[str, float]:
+        start = collector.steps
         while True:
             for _ in range(self.settings.rollout):
-                self.step(arena)
-                if arena.stopping:
+                self.step(collector)
+                if collector.stopping:
                     break
-            recorded, bonus = arena.collect()
-            steps = Steps.check(recorded, arena.observations, arena.actions)
+            recorded, bonus = collector.collect()
+            steps = Steps.check(recorded, collector.observations, collector.actions)
             self.learn(steps[steps.valid], bonus[steps.valid].astype(float))
-            if arena.stopping or arena.steps >= start + STEPS_PER_ADVANCE:
+            if collector.stopping or collector.steps >= start + STEPS_PER_ADVANCE:
                 return {}
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Policy:

@@ -88,17 +88,17 @@ def command(
         from agog.cli.progress import TrainingBar
         from agog.envs.task import Task
         from agog.training import run as driver
-        from agog.training.config import Limits, Plan
+        from agog.training.config import Limits, RunConfig
         from agog.training.process_group import launched
 
-        with launched() as team, TrainingBar(team.leads) as bar:
+        with launched() as group, TrainingBar(group.leads) as bar:
             if resume is not None:
                 new_limits = Limits(**limits) if limits else None
-                summary = driver.resume(resume, new_limits, bar.watch, team, **changeable)
+                summary = driver.resume(resume, new_limits, bar.watch, group, **changeable)
             else:
-                plan = Plan(Task(str(env), **task), Limits(**limits), **fixed, **changeable)
-                summary = driver.train(plan, out, bar.watch, team)
-    if not team.leads:
+                config = RunConfig(Task(str(env), **task), Limits(**limits), **fixed, **changeable)
+                summary = driver.train(config, out, bar.watch, group)
+    if not group.leads:
         return
     summary["seconds"] = time.perf_counter() - started
     findings = {} if as_json else summary.pop("diagnosis")

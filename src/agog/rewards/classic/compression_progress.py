@@ -49,11 +49,11 @@ class SavingsTable(CountingTable):
         self.operations = 0.0
 
     def rehearse(self, steps: Steps, together: bool) -> np.ndarray:
-        pay, work = self.count(steps, together)
+        intrinsic, work = self.count(steps, together)
         if not self.settings.time_aware:
-            return pay
+            return intrinsic
         new = self.operations + (work.sum(1).cumsum() if together else work.sum(1))
-        return pay - np.log2(new / (new - work[:, 1]))
+        return intrinsic - np.log2(new / (new - work[:, 1]))
 
     def remember(self, steps: Steps) -> None:
         if self.settings.time_aware:
@@ -71,7 +71,17 @@ class SavingsNetwork(Reward):
     The memory holds what each env has been paid since the last update.
     """
 
-    saved = ("model", "old", "new", "saving", "due", "owed", "flat_pay", "leverage", "unlearned")
+    saved = (
+        "model",
+        "old",
+        "new",
+        "saving",
+        "due",
+        "owed",
+        "flat_intrinsic",
+        "leverage",
+        "unlearned",
+    )
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -86,19 +96,19 @@ class SavingsNetwork(Reward):
         self.job: Future | None = None
         self.saving = 0.0
         self.due: int | None = None  # updates until `saving` is paid; None if there is none
-        self.owed, self.flat_pay, self.leverage = 0.0, 0.0, 0.0
+        self.owed, self.flat_intrinsic, self.leverage = 0.0, 0.0, 0.0
 
     def new_memory(self, num_envs: int) -> np.ndarray:
         return np.zeros(num_envs)
 
     def score(self, steps: Steps, memory: np.ndarray | None) -> np.ndarray:
-        pay = self.flat_pay * steps.valid
+        intrinsic = self.flat_intrinsic * steps.valid
         if self.leverage:
             pooled = steps.pooled()
-            pay += self.leverage * (self.old.bits(pooled) - self.new.bits(pooled))
+            intrinsic += self.leverage * (self.old.bits(pooled) - self.new.bits(pooled))
         if memory is not None:
-            memory += pay.sum(0)
-        return pay
+            memory += intrinsic.sum(0)
+        return intrinsic
 
     def bits(self, steps: Steps) -> np.ndarray | None:
         """A model that is learning in the background cannot be asked."""
@@ -113,7 +123,7 @@ class SavingsNetwork(Reward):
             self._start(history)
         else:
             self.due = max(self.due - 1, 0)
-        self.flat_pay, self.leverage = self.owed / count, 0.0
+        self.flat_intrinsic, self.leverage = self.owed / count, 0.0
         if self.due or (self.job is not None and not self.job.done()):
             return {"bits_saved": 0.0}
         self._wait()
@@ -121,7 +131,7 @@ class SavingsNetwork(Reward):
         if self.settings.advance:
             self.leverage = len(history.valid) / count
         else:
-            self.flat_pay = self.owed / count
+            self.flat_intrinsic = self.owed / count
         return {"bits_saved": self.saving}
 
     def _append(self, batch: Steps) -> Steps:

@@ -115,12 +115,12 @@ def _count_all(
     prior: float,
     measure: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    pay, work = np.empty(len(rows)), np.empty((len(rows), 2))
+    intrinsic, work = np.empty(len(rows)), np.empty((len(rows), 2))
     for at in range(len(rows)):
         row, seen = rows[at], counts[cells[at]]
-        pay[at] = count_outcome(summaries, row, seen, outcomes, prior, measure)
+        intrinsic[at] = count_outcome(summaries, row, seen, outcomes, prior, measure)
         counts[cells[at]] += 1
         # Coding a step searches the outcomes that its pair has had, and then stops.
         work[at, 0] = 1 + summaries[row, DISTINCT] - (seen == 0)
         work[at, 1] = summaries[row, TOTAL] * (seen == 0)
-    return pay, work
+    return intrinsic, work

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agog.encoders.factorial import FactorialCode
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.rewards import REWARDS
 from agog.rewards.base import Context
 from agog.rewards.building import build_reward
@@ -26,13 +26,13 @@ class Factorial(Relay):
     """The `inner` reward, with its default settings, sees each observation as `units` bits."""
 
     Settings = Settings
-    saved = ("code", "grain")
+    saved = ("code", "hasher")
 
     def __init__(self, context: Context) -> None:
         units, shape = context.settings.units, Shape((2,) * context.settings.units)
         self.code = FactorialCode(context.observations, units, context.rng, context.device)
-        self.grain = Grain(shape, context.actions)
-        within = replace(context, observations=shape, grain=self.grain)
+        self.hasher = StateHasher(shape, context.actions)
+        within = replace(context, observations=shape, hasher=self.hasher)
         super().__init__(context, build_reward(context.settings.inner, within, {}, False)[0])
 
     def seen(self, steps: Steps) -> Steps:

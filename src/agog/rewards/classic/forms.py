@@ -88,9 +88,9 @@ class TableReward(Reward):
         raise NotImplementedError
 
     def score(self, steps: Steps, memory: Any, together: bool = True) -> np.ndarray:
-        pay = np.zeros(steps.valid.shape)
-        pay[steps.valid] = self.rehearse(steps, together)
-        return pay
+        intrinsic = np.zeros(steps.valid.shape)
+        intrinsic[steps.valid] = self.rehearse(steps, together)
+        return intrinsic
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
         return self.score(steps, None, together=False)

@@ -51,7 +51,7 @@ class GainNetworks(Reward):
         self.model = Ensemble(context.observations, context.actions, self.rng, context.device)
 
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
-        return self.model.members[0].measure(steps, self._pay)
+        return self.model.members[0].measure(steps, self._intrinsic)
 
     def bits(self, steps: Steps) -> np.ndarray:
         return self.model.members[0].steady_bits(steps)
@@ -60,18 +60,18 @@ class GainNetworks(Reward):
         self.model.learn(steps)
         return {}
 
-    def _pay(self, batch: Steps) -> Tensor:
+    def _intrinsic(self, batch: Steps) -> Tensor:
         members = [member.predict(batch) for member in self.model.members]
         weights = torch.stack([-member.nats(batch.next_obs) for member in members]).softmax(0)
         groups = [len(columns) for columns in members[0].columns]
         *shares, real_shares = weights.split([*groups, batch.obs.reals.shape[1]], 2)
         means = torch.stack([member.means for member in members])
         variances = torch.stack([member.scales for member in members]).square() * math.pi**2 / 3
-        pay = self._real_gain(real_shares, means, variances).sum(1)
+        intrinsic = self._real_gain(real_shares, means, variances).sum(1)
         for group, share in enumerate(shares):
             chances = torch.stack([member.logs[group] for member in members]).exp() + TINY
-            pay += self._gain(chances.mean(0), (share[:, :, None] * chances).sum(0)).sum(1)
-        return pay.clamp(min=0)
+            intrinsic += self._gain(chances.mean(0), (share[:, :, None] * chances).sum(0)).sum(1)
+        return intrinsic.clamp(min=0)
 
     def _gain(self, old: Tensor, new: Tensor) -> Tensor:
         if self.measure == KL:

@@ -66,7 +66,7 @@ class ProgressNetworks(Reward):
         self.optimiser = Adam(self.judge.parameters(), RATE)
 
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
-        return self.model.measure(steps, self._pay)
+        return self.model.measure(steps, self._intrinsic)
 
     def bits(self, steps: Steps) -> np.ndarray:
         return self.model.steady_bits(steps)
@@ -85,7 +85,7 @@ class ProgressNetworks(Reward):
             self.optimiser.minimise(loss)
         return {}
 
-    def _pay(self, batch: Steps) -> Tensor:
+    def _intrinsic(self, batch: Steps) -> Tensor:
         if self.kind == reliability.CHANGES:
             return self.unit * self.judge(batch).abs().sum(1)
         change = self.unit * (self.judge(batch) - self.earlier(batch))

@@ -44,7 +44,7 @@ def learn_outcome(
     """
     rate = 1 / (visits[pair] + 5)  # with a constant rate, noise would keep the tables moving
     visits[pair] += 1
-    pay, total, right = 0.0, 0.0, True
+    intrinsic, total, right = 0.0, 0.0, True
     for output in range(len(outcome)):
         error = outcome[output] - model[pair, output]
         model[pair, output] += rate * error
@@ -52,19 +52,19 @@ def learn_outcome(
         right &= error**2 < TOLERANCE
         if kind == CHANGES:
             beside[pair, output] += CHANGE_RATE * (rate * error - beside[pair, output])
-            pay += abs(beside[pair, output])
+            intrinsic += abs(beside[pair, output])
         elif kind in (RIGHT_EACH, EACH_ERROR):
             target = error**2 if kind == EACH_ERROR else 1.0 * (error**2 < TOLERANCE)
             change = rate * (target - beside[pair, output])
             beside[pair, output] += change
-            pay += change if signed else abs(change)
+            intrinsic += change if signed else abs(change)
     if kind in (RIGHT, TOTAL_ERROR):
         change = rate * ((total if kind == TOTAL_ERROR else 1.0 * right) - beside[pair, 0])
         beside[pair, 0] += change
-        pay = change if signed else abs(change)
+        intrinsic = change if signed else abs(change)
     if kind == ERROR:
         return total
-    return -pay if signed and kind in (TOTAL_ERROR, EACH_ERROR) else pay
+    return -intrinsic if signed and kind in (TOTAL_ERROR, EACH_ERROR) else intrinsic
 
 
 class ReliabilityTable(TableReward):
@@ -105,11 +105,11 @@ def _learn_all(
     kind: int,
     signed: bool,
 ) -> np.ndarray:
-    pay, outcome = np.empty(len(pairs)), np.zeros(model.shape[1], np.float32)
+    intrinsic, outcome = np.empty(len(pairs)), np.zeros(model.shape[1], np.float32)
     for at in range(len(pairs)):
         for output in hot[at]:
             outcome[output] = 1
-        pay[at] = learn_outcome(visits, model, beside, pairs[at], outcome, kind, signed)
+        intrinsic[at] = learn_outcome(visits, model, beside, pairs[at], outcome, kind, signed)
         for output in hot[at]:
             outcome[output] = 0
-    return pay
+    return intrinsic

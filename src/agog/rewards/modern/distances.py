@@ -66,21 +66,21 @@ class ETD(Episodic):
     class Settings(_Authors):
         width: int = setting(64, low=2, high=4096)
 
-    saved = ("code",)
+    saved = ("embedding",)
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.code = Quasimetric(context.observations, self.settings, self.rng, context.device)
+        self.embedding = Quasimetric(context.observations, self.settings, self.rng, context.device)
 
     def new_memory(self, num_envs: int) -> Neighbours:
         return Neighbours(num_envs, self.settings.width, self.settings.capacity, ONE_WAY)
 
     def score(self, steps: Steps, memory: Neighbours) -> np.ndarray:
-        codes, openings = map(self.code.encode, (steps.next_obs, steps.obs[steps.first]))
+        codes, openings = map(self.embedding.encode, (steps.next_obs, steps.obs[steps.first]))
         return np.where(steps.valid, memory.visit(steps, codes, openings)[..., 0], 0)
 
     def learn(self, steps: Steps, memory: Neighbours) -> dict[str, float]:
-        return {"code_loss": self.code.learn(steps)}
+        return {"code_loss": self.embedding.learn(steps)}
 
 
 @dataclass
@@ -96,14 +96,14 @@ class DEIR(Episodic):
     """
 
     Settings = _Authors
-    saved = ("code", "usual_pay", "waiting")
+    saved = ("embedding", "usual_intrinsic", "waiting")
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.code = Discriminator(
+        self.embedding = Discriminator(
             context.observations, context.actions, self.settings, self.rng, context.device
         )
-        self.usual_pay = 0.0
+        self.usual_intrinsic = 0.0
         # For each real transition, the trajectory code before it and, last, its pay.
         self.waiting: list[np.ndarray] = []
 
@@ -116,13 +116,15 @@ class DEIR(Episodic):
         return Trajectories(neighbours, np.zeros((num_envs, width), np.float32))
 
     def score(self, steps: Steps, memory: Trajectories) -> np.ndarray:
-        before, after, states = self.code.follow(steps, memory.state)
+        before, after, states = self.embedding.follow(steps, memory.state)
         openings = np.pad(before[steps.first], ((0, 0), (0, self.settings.width)))
         nearest = memory.neighbours.visit(steps, np.concatenate([after, states[1:]], -1), openings)
-        pay = np.where(steps.valid, nearest[..., 0], 0)
+        intrinsic = np.where(steps.valid, nearest[..., 0], 0)
         memory.state = states[-1].copy()
-        self._scored = np.concatenate([states[:-1] * ~steps.first[..., None], pay[..., None]], -1)
-        return pay
+        self._scored = np.concatenate(
+            [states[:-1] * ~steps.first[..., None], intrinsic[..., None]], -1
+        )
+        return intrinsic
 
     def remember(self, steps: Steps) -> None:
         if steps.valid.any():
@@ -131,7 +133,9 @@ class DEIR(Episodic):
     def learn(self, steps: Steps, memory: Trajectories) -> dict[str, float]:
         # Loading with another env count drops the engine's waiting steps, but not these.
         rows, self.waiting = np.concatenate(self.waiting)[-steps.valid.sum() :], []
-        states, pay = rows[:, :-1], rows[:, -1]
-        loss = self.code.learn(steps, states, admitted=pay >= self.usual_pay)
-        self.usual_pay += (0.1 if self.usual_pay else 1) * (float(pay.mean()) - self.usual_pay)
+        states, intrinsic = rows[:, :-1], rows[:, -1]
+        loss = self.embedding.learn(steps, states, admitted=intrinsic >= self.usual_intrinsic)
+        self.usual_intrinsic += (0.1 if self.usual_intrinsic else 1) * (
+            float(intrinsic.mean()) - self.usual_intrinsic
+        )
         return {"code_loss": loss}

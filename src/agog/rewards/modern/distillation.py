@@ -59,7 +59,7 @@ class NovelD(Episodic, RND):
     """
 
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
-        pay, new = np.zeros(steps.valid.shape), steps.valid & (steps.visits == 0)
+        intrinsic, new = np.zeros(steps.valid.shape), steps.valid & (steps.visits == 0)
         before, after = (np.sqrt(self.error(side[new])) for side in (steps.obs, steps.next_obs))
-        pay[new] = np.maximum(after - 0.5 * before, 0)
-        return pay
+        intrinsic[new] = np.maximum(after - 0.5 * before, 0)
+        return intrinsic

@@ -26,8 +26,8 @@ class E3B(Episodic, OnInverseFeatures):
 
     def score(self, steps: Steps, memory: np.ndarray) -> np.ndarray:
         codes = self.features.encode(steps.next_obs)
-        pay = _leverage(memory, codes, steps.valid, steps.first, self.settings.ridge)
-        return np.where(steps.first, 0, pay)
+        intrinsic = _leverage(memory, codes, steps.valid, steps.first, self.settings.ridge)
+        return np.where(steps.first, 0, intrinsic)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -40,7 +40,7 @@ def _leverage(
     updates the inverse, which takes twice the work and can round its way to a negative bonus.
     """
     width = np.uint64(codes.shape[2])  # unsigned indices let the loops be vectorised
-    pay = np.zeros(valid.shape)
+    intrinsic = np.zeros(valid.shape)
     one, two = np.empty(width, np.float32), np.empty(width, np.float32)
     for env in range(valid.shape[1]):
         upper, diagonal = factors[env], factors[env, -1]
@@ -64,11 +64,11 @@ def _leverage(
                     rest_two = two[at] - b * value
                     one[at], two[at] = rest_one, rest_two
                     upper[row, at] = value + share_two * rest_two
-            pay[time, env] = growth_one - 1
+            intrinsic[time, env] = growth_one - 1
             if paired:
-                pay[later, env] = growth_two - 1
+                intrinsic[later, env] = growth_two - 1
             done += 1 + paired
-    return pay
+    return intrinsic
 
 
 @njit(inline="always")

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from agog.checkpoint import Array, Stateful
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.rewards.wonder.retries import Retries
 from agog.spaces.components import Shape
 from agog.steps import Steps
@@ -17,7 +17,7 @@ HALF_LIFE = 1000  # episodes, or retries of rare changes
 DOUBTED, TRUSTED = 0.5, 0.7  # of the retried rarity, which came again
 
 
-class RareChanges(Stateful):
+class ChangeCounts(Stateful):
     """Counts how often, for each episode, an action sets a component to a value.
 
     Shuffling a few objects about makes new observations without end, but only of common changes.
@@ -28,8 +28,8 @@ class RareChanges(Stateful):
 
     saved = ("counts", "episodes", "retried", "confirmed")
 
-    def __init__(self, observations: Shape, actions: Shape, grain: Grain) -> None:
-        self.grain = grain
+    def __init__(self, observations: Shape, actions: Shape, hasher: StateHasher) -> None:
+        self.hasher = hasher
         self.offsets = Shape(observations.sizes + (2,) * observations.reals).offsets
         self.classes = min(1 + sum(size - 1 for size in actions.sizes), CLASSES)
         self.counts = np.zeros(min(int(self.offsets[-1]) * self.classes, SLOTS), np.float32)
@@ -67,7 +67,7 @@ class RareChanges(Stateful):
             (obs.categories, obs.reals, next_obs.categories, next_obs.reals),
             steps.action.categories.sum(2) % self.classes * self.offsets[-1],
             steps.valid & (steps.visits == 0),
-            self.grain.kept,
+            self.hasher.kept,
             self.offsets,
             self.counts,
             self.episodes,

@@ -39,7 +39,7 @@ def retries_in(steps: Steps, hashes: Hashes) -> Retries:
     )
 
 
-class Repeats(Stateful):
+class RetryStats(Stateful):
     """Scores both where an episode tries an action again from the same observation.
 
     In a new level, the last outcome is the better guess. Where outcomes are only random it is not,

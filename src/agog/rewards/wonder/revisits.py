@@ -5,10 +5,10 @@ import torch
 from torch import nn
 
 from agog.checkpoint import Stateful
-from agog.engine.hashing import Grain
+from agog.engine.hashing import StateHasher
 from agog.engine.noise_filter import apart, comparable
-from agog.nets import Adam, Trunk, mlp, seeded
-from agog.nets.fused_mlp import Perceptron
+from agog.nets import Adam, InputEncoder, mlp, seeded
+from agog.nets.fused_mlp import FusedMLP
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.util.placement import placed_together
@@ -21,7 +21,7 @@ NEAR = 0.1  # of the distance between unrelated observations
 DOUBTED, TRUSTED = 0.1, 0.4  # of the usual recurrence
 
 
-class Recurrence(Stateful):
+class RevisitClassifier(Stateful):
     """Predicts whether a never-seen observation will recur, exactly or as the next step's likeness.
 
     Real things do. Scrambled ones do not, however many of their components are signal elsewhere.
@@ -30,16 +30,16 @@ class Recurrence(Stateful):
     saved = ("network", "optimiser", "usual", "base_logit", "doubtful")
 
     def __init__(
-        self, shape: Shape, grain: Grain, rng: np.random.Generator, device: torch.device
+        self, shape: Shape, hasher: StateHasher, rng: np.random.Generator, device: torch.device
     ) -> None:
-        self.grain, self.rng, self.device = grain, rng, device
+        self.hasher, self.rng, self.device = hasher, rng, device
         self.batch = sample_rows(shape.width, BATCH)
         with seeded(rng):
-            self.trunk, self.head = Trunk(shape, WIDTH), mlp(WIDTH, 1)
+            self.trunk, self.head = InputEncoder(shape, WIDTH), mlp(WIDTH, 1)
         for parameter in self.head[-1].parameters():
             nn.init.zeros_(parameter)
         self.network = nn.ModuleList([self.trunk, self.head]).to(device)
-        self.perceptron = Perceptron(self.trunk, self.head)
+        self.fused_mlp = FusedMLP(self.trunk, self.head)
         self.optimiser = Adam(self.network.parameters(), 1e-2)
         self.usual, self.base_logit = 0.5, 0.0
         self.doubtful = False  # of anything in the last update; if not, `trust` need not be asked
@@ -62,7 +62,7 @@ class Recurrence(Stateful):
         starts, ends = steps.obs[time[rows], env[rows]], steps.next_obs[time[rows], env[rows]]
         self.trunk.adapt(ends[: self.batch])
         before, after = (
-            comparable(batch, self.grain.moments) * self.grain.kept for batch in (starts, ends)
+            comparable(batch, self.hasher.moments) * self.hasher.kept for batch in (starts, ends)
         )
         unrelated = apart(after[: self.batch], after[: self.batch][::-1]).mean() + 1e-9
         recurs = np.where(
@@ -86,4 +86,4 @@ class Recurrence(Stateful):
         self.doubtful = bool(self.trust(ends[self.batch :]).min() < 1)
 
     def _logits(self, batch: Components) -> torch.Tensor:
-        return self.perceptron(batch, self.grain.kept)[:, 0] + self.base_logit
+        return self.fused_mlp(batch, self.hasher.kept)[:, 0] + self.base_logit

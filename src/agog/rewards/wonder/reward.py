@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from agog.encoders import temporal
-from agog.engine.noise_filter import NoiseJudge
+from agog.engine.noise_filter import NoiseFilter
 from agog.rewards.base import Context, Reward
 from agog.rewards.episode_memory import EpisodeMemory
-from agog.rewards.wonder.change_counts import RareChanges
+from agog.rewards.wonder.change_counts import ChangeCounts
 from agog.rewards.wonder.lifelong_counts import LifelongCounts
-from agog.rewards.wonder.retries import Repeats, retries_in
-from agog.rewards.wonder.revisits import Recurrence
+from agog.rewards.wonder.retries import RetryStats, retries_in
+from agog.rewards.wonder.revisits import RevisitClassifier
 from agog.spaces.components import Components
 from agog.steps import Steps
 
@@ -37,20 +37,20 @@ class Wonder(Reward):
 
     Settings = Settings
     saved = (
-        *("judge", "code", "counts", "changes", "recurrence", "repeats"),
+        *("judge", "embedding", "counts", "changes", "recurrence", "repeats"),
         *("usual_distance", "usual_miss"),
     )
     least_scale = 0.05
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.shape, self.grain = context.observations.pooled(), context.grain
-        self.judge = NoiseJudge(self.shape, context.actions, self.grain, context.rng)
-        self.code = temporal.TemporalCode(self.shape, context.rng, context.device)
+        self.shape, self.hasher = context.observations.pooled(), context.hasher
+        self.judge = NoiseFilter(self.shape, context.actions, self.hasher, context.rng)
+        self.embedding = temporal.TemporalEmbedding(self.shape, context.rng, context.device)
         self.counts = LifelongCounts()
-        self.changes = RareChanges(self.shape, context.actions, self.grain)
-        self.recurrence = Recurrence(self.shape, self.grain, context.rng, context.device)
-        self.repeats = Repeats()
+        self.changes = ChangeCounts(self.shape, context.actions, self.hasher)
+        self.recurrence = RevisitClassifier(self.shape, self.hasher, context.rng, context.device)
+        self.repeats = RetryStats()
         self.usual_distance, self.usual_miss = 1.0, 1.0
 
     def new_memory(self, num_envs: int) -> EpisodeMemory:
@@ -82,10 +82,10 @@ class Wonder(Reward):
         # A changed code makes all of the memory stale. So the more that holds, the rarer a change.
         affordable = RECODED * steps.valid.size
         if memory.size <= affordable or self.rng.random() < affordable / memory.size:
-            self.code.learn(steps, self.grain.kept)
+            self.embedding.learn(steps, self.hasher.kept)
             memory.refresh(self._encode)
             self.usual_distance = memory.spacing() or self.usual_distance
-        hashes = self.grain.transition_keys(steps)
+        hashes = self.hasher.transition_keys(steps)
         seen, probability = self.counts.look_up(hashes)
         if self.settings.recurrence:
             self.recurrence.learn(steps, hashes[0], seen == 0)
@@ -98,7 +98,7 @@ class Wonder(Reward):
             self.usual_miss = float(1 - probability[first_sights].mean())
         return {
             "bits": float(_bits(probability[steps.valid]).mean()),
-            "noise_components": float((~self.grain.kept).sum()),
+            "noise_components": float((~self.hasher.kept).sum()),
             "miss": self.usual_miss,
         }
 
@@ -112,15 +112,15 @@ class Wonder(Reward):
         return self.settings.progress * np.exp(-seen / KNOWN) / np.sqrt(1 + seen)
 
     def _look_up(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        return self.counts.look_up(self.grain.transition_keys(steps))
+        return self.counts.look_up(self.hasher.transition_keys(steps))
 
-    def _trusted(self, pay: np.ndarray, steps: Steps, seen: np.ndarray) -> np.ndarray:
+    def _trusted(self, intrinsic: np.ndarray, steps: Steps, seen: np.ndarray) -> np.ndarray:
         if self.recurrence.doubtful and (unseen := seen == 0).any():
-            pay[unseen] *= self.recurrence.trust(steps.next_obs[unseen])
-        return pay
+            intrinsic[unseen] *= self.recurrence.trust(steps.next_obs[unseen])
+        return intrinsic
 
     def _encode(self, batch: Components) -> np.ndarray:
-        return self.code.encode(batch, self.grain.kept)
+        return self.embedding.encode(batch, self.hasher.kept)
 
 
 def _bits(probability: np.ndarray) -> np.ndarray:
