@@ -25,8 +25,9 @@ LOOP = "from numba import njit\n@njit(cache=True)\ndef answer():\n    return 42\
 def test_it_runs_and_caches_only_in_private(tmp_path, temporary, planted, first, cached):
     package, scratch = tmp_path / "agog", tmp_path / "tmp"
     package.mkdir(), scratch.mkdir(), scratch.chmod(temporary)
-    for name in ("__init__.py", "code_cache.py"):
-        shutil.copy(Path(agog.__file__).with_name(name), package)
+    (package / "util").mkdir()
+    for name in ("__init__.py", "util/code_cache.py"):
+        shutil.copy(Path(agog.__file__).parent / name, package / name)
     (package / "loop.py").write_text(LOOP)
     (wall := package / "__pycache__").touch()  # a file stops even root from making a folder
     if planted:

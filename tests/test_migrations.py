@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import random_steps
+from toys import as_version, random_steps
 
 from agog import AgogError, Curiosity, checkpoint
 from agog.checkpoint.run_folder import RunFolder
@@ -15,12 +15,6 @@ from agog.engine.curiosity import FORMAT
 SAMPLES = Path(__file__).parent / "samples"
 MIXED = spaces.Dict(cell=spaces.Discrete(5), speed=spaces.Box(-1, 1, (2,)))
 ACTIONS = spaces.Discrete(3)
-
-
-def as_version(version, state):
-    """The engine's state, under the names that this version had."""
-    old = {"hasher": "grain", "episodic_counts": "recall"} if version < 4 else {}
-    return {old.get(key, key): value for key, value in state.items()}
 
 
 def reopened(folder, version, state):

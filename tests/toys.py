@@ -156,3 +156,10 @@ class Spy(Reward):
 
     def steps(self):
         return Steps.concatenate(self.blocks)
+
+
+def as_version(version, state):
+    """An engine's state, under the names that this version had."""
+    old = {"hasher": "grain", "episodic_counts": "recall"} if version < 4 else {}
+    pending = state["pending"] and state["pending"][: 2 if version < 4 else None]
+    return {old.get(key, key): value for key, value in state.items()} | {"pending": pending}

@@ -3,7 +3,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import random_steps, random_walk
+from toys import as_version, random_steps, random_walk
 
 from agog import Curiosity, Transitions, checkpoint
 from agog.engine import episodic_counts
@@ -230,7 +230,7 @@ def test_a_memory_that_was_overwritten_at_512_still_opens(tmp_path):
     old = street()
     old.memory.capacity = 512
     old.observe(stroll(np.r_[:700]))
-    checkpoint.save(tmp_path / "old", "curiosity engine", 1, old.state())
+    checkpoint.save(tmp_path / "old", "curiosity engine", 1, as_version(1, old.state()))
     loaded = Curiosity.load(tmp_path / "old")
     assert loaded.observe(stroll(np.r_[699:900])).min() > 0.5
     assert loaded.memory.counts.tolist() == [712]

@@ -1,4 +1,4 @@
-"""What the driver asks of an agent, and what a trained one offers its user."""
+"""What a run asks of an agent."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,12 +8,11 @@ import numpy as np
 import torch
 
 from agog.agents.collector import Collector
+from agog.agents.policy import Policy as Policy
 from agog.checkpoint import Stateful
 from agog.engine.units import RewardUnit
 from agog.errors import AgogError
 from agog.spaces import Layout
-from agog.spaces.components import Components
-from agog.transitions import map_leaves, to_numpy
 from agog.util.sizing import COPIES, afford, step_bytes, thinning
 
 MAX_DENSE = 2**14
@@ -22,7 +21,7 @@ USUAL_ROLLOUT = 128  # steps of each env between two calls of `collect`, at most
 
 @dataclass(frozen=True)
 class Setup:
-    """What the driver gives an agent. Draw every random number from `rng`."""
+    """What a run gives an agent. Draw every random number from `rng`."""
 
     observations: Layout
     actions: Layout
@@ -30,38 +29,7 @@ class Setup:
     rng: np.random.Generator
     device: torch.device
     unit: RewardUnit = field(default_factory=RewardUnit)
-
-
-class Policy:
-    """A trained agent. Call it with each observation, and `reset` it before each episode."""
-
-    needs_reward = False
-
-    def __init__(self, setup: Setup, num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
-        self.observations, self.actions, self.unit = setup.observations, setup.actions, setup.unit
-        self.num_envs, self.rng, self.greedy = num_envs, rng, greedy
-        self.reset()
-
-    def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
-        """Choose each env's action.
-
-        `reward` is the last step's, in `unit`, and `restarted` marks new episodes.
-        """
-        raise NotImplementedError
-
-    def reset(self) -> None:
-        """Forget the last episode."""
-        self._restarted = True
-
-    def __call__(self, obs: Any, reward: float | None = None) -> Any:
-        """Return the action for one env's observation. `reward` is that of the last step."""
-        if reward is None and self.needs_reward and not self._restarted:
-            raise AgogError("this policy was trained to see its rewards: call policy(obs, reward)")
-        seen = self.observations.split(obs, ())[None]
-        paid = self.unit.convert(np.array([float(reward or 0)])) if reward else np.zeros(1)
-        action = self.decide(seen, paid, np.array([self._restarted]))
-        self._restarted = False
-        return map_leaves(lambda values: to_numpy(values)[0], self.actions.join(action))
+    network: type[torch.nn.Module] | None = None  # the user's own, in place of the agent's
 
 
 def check_dense(setup: Setup) -> None:

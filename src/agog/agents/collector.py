@@ -44,6 +44,9 @@ class Collector:
         reward: What each env's last step paid.
         restarted: Where `obs` is the first of an episode.
         steps: The transitions made so far, fillers aside.
+        max_steps: The run's limit on those.
+        action_mask: [env, each value of each categorical part of the action]: which are allowed
+            now. None if the task has no masks.
         should_stop: Asked through `stopping`.
         background: Where the engine learns while the agent does. Without one they take turns.
     """
@@ -59,7 +62,8 @@ class Collector:
         self.envs, self.num_envs, self.tracker, self.unit = envs, envs.num_envs, tracker, unit
         self.observations, self.actions = layouts
         self.recorder = Recorder(envs)
-        self.steps = 0
+        self.steps, self.max_steps = 0, float("inf")
+        self.action_mask: np.ndarray | None = None
         self.should_stop: Callable[[], bool] = lambda: False
         self.background: Executor | None = None
         self._learning: Future | None = None

@@ -240,7 +240,7 @@ class Run:
         config, validator = self.config, self.validator
         self.folder, self.max_steps = folder, config.limits.max_steps
         self.disk = DiskWatch(folder, self.max_steps, self.deadline)
-        self.collector.should_stop = self._should_stop
+        self.collector.should_stop, self.collector.max_steps = self._should_stop, self.max_steps
         with stopping_on_signals(self):
             self.group.from_leader(lambda: folder.write_settings(asdict(config)))
             engine = self._equip(folder)
