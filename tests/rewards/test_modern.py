@@ -208,7 +208,7 @@ def test_gamma_progress():
 
 
 @pytest.mark.parametrize("observations", [BOX, spaces.Tuple([BOX, PLACES])])
-def test_the_gradients_written_by_hand_are_those_of_icms_loss(observations, monkeypatch):
+def test_sharing_codes_between_steps_leaves_icms_gradient_as_it_is(observations, monkeypatch):
     monkeypatch.setattr(hardware, "_has_bfloat16", lambda: False)
     actions = spaces.Tuple([MOVES, BOX])
     curiosity = engine("icm", observations, actions, learning_rate=0)
@@ -218,7 +218,7 @@ def test_the_gradients_written_by_hand_are_those_of_icms_loss(observations, monk
     )
     curiosity.observe(steps)
     features = curiosity.reward.features
-    by_hand, flat = (
+    shared, flat = (
         features.fitter.optimiser.gradient.clone(),
         Steps.check(steps, curiosity.observations, curiosity.actions)[np.ones((ROWS, ENVS), bool)],
     )
@@ -231,7 +231,7 @@ def test_the_gradients_written_by_hand_are_those_of_icms_loss(observations, monk
     inverse += (guess[:, 3:] - action[:, 3:]).square().sum(1).mean() / 2
     forward = (features.forward(torch.cat([before, action], 1)) - after).square().mean()
     features.fitter.optimiser.minimise(0.8 * inverse + 0.2 * forward)
-    assert by_hand.any() and torch.allclose(by_hand, features.fitter.optimiser.gradient, atol=1e-5)
+    assert shared.any() and torch.allclose(shared, features.fitter.optimiser.gradient, atol=1e-5)
 
 
 def walk(seed, rows=128, envs=4, size=24):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
 from agog.spaces.components import Components, Shape
@@ -39,9 +39,17 @@ class Dense(Stateful):
         return torch.as_tensor(out, device=self.device).view(*lead, self.width)
 
     def expected(self, outputs: Tensor) -> Tensor:
-        """Read a network's [batch, width] outputs as logits and reals, and return their mean.
-
-        Less the truth, this is the gradient of cross-entropy plus half the squared error.
-        """
-        *logits, reals = outputs.float().split([*self.shape.sizes, self.shape.reals], 1)
+        """Read a network's [batch, width] outputs as logits and reals, and return their mean."""
+        *logits, reals = self._parts(outputs)
         return torch.cat([*(part.softmax(1) for part in logits), reals], 1)
+
+    def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Cross-entropy for each category plus half the reals' squared error, for a mean row."""
+        *categories, (guess, truth) = zip(self._parts(outputs), self._parts(targets), strict=True)
+        terms = [nn.functional.cross_entropy(logits, one_hot) for logits, one_hot in categories]
+        if self.shape.reals:
+            terms.append((guess - truth).square().sum() / (2 * len(truth)))
+        return sum(terms[1:], terms[0])
+
+    def _parts(self, values: Tensor) -> tuple[Tensor, ...]:
+        return values.float().split([*self.shape.sizes, self.shape.reals], 1)

@@ -1,11 +1,12 @@
 """Codes that keep what the agent's actions can change (Pathak et al., 2017)."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
-from agog.encoders import by_hand
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, follows, head, real
 from agog.encoders.fitting import Fitter, Training
@@ -54,7 +55,6 @@ class InverseFeatures(Stateful):
         assert self.forward is not None
         return self.forward(torch.cat([before, action.to(before)], -1))
 
-    @torch.no_grad()
     def learn(self, steps: Steps) -> float:
         """Train on a block. Returns the last squared error of the guessed actions."""
         flat = real(steps)
@@ -71,29 +71,20 @@ class InverseFeatures(Stateful):
             return cells[rows], cells[rows[opens]], rows, places
 
         obs, next_obs = (side.flat().to(actions.device) for side in (steps.obs, steps.next_obs))
-        for ends, starts, *indices in self.fitter.minibatches(len(time), RUN, plan):
-            index, before = map(torch.as_tensor, indices)
-            self.fitter.optimiser.gradient.zero_()
-            seen = Components.concatenate([next_obs[ends], obs[starts]])
-            miss = self._add_gradients(seen, before, actions.index_select(0, index))
-            self.fitter.optimiser.step()
-        return miss.square().sum(1).mean().item()
+        latest: list[Tensor] = []
 
-    def _add_gradients(self, seen: Components, starts: Tensor, action: Tensor) -> Tensor:
-        """Step i goes from `seen[starts[i]]` to `seen[i]`. Returns the errors of the actions."""
-        codes, back = by_hand.embed(self.embedding, seen)
-        before, after = codes.index_select(0, starts), codes[: len(starts)]
-        outputs, inverse_back = by_hand.through(self.inverse, torch.cat([before, after], 1))
-        miss = self.actions.expected(outputs).sub_(action)
-        grad = (miss * (self.inverse_weight / len(miss))).to(codes)
-        on_before, on_after = inverse_back(grad).chunk(2, 1)
-        if self.forward is not None:
-            inputs = torch.cat([before, action.to(before)], 1)
-            guess, forward_back = by_hand.through(self.forward, inputs)
-            grad = guess.sub_(after).mul_(2 * self.forward_weight / guess.numel())
-            on_before = on_before + forward_back(grad)[:, : before.shape[1]]
-            on_after = on_after - grad
-        on_codes = torch.zeros_like(codes).index_copy_(0, starts, on_before)
-        on_codes[: len(starts)] += on_after
-        back(on_codes)
-        return miss
+        def loss(ends: Any, starts: Any, rows: Any, places: Any) -> Tensor:
+            codes = self.embedding(Components.concatenate([next_obs[ends], obs[starts]]))
+            before, after = codes.index_select(0, torch.as_tensor(places)), codes[: len(rows)]
+            action = actions.index_select(0, torch.as_tensor(rows))
+            guess = self.inverse(torch.cat([before, after], 1))
+            latest[:] = guess.detach(), action
+            total = self.inverse_weight * self.actions.loss(guess, action)
+            if self.forward is None:
+                return total
+            error = nn.functional.mse_loss(self.predict(before, action), after)
+            return total.add(error, alpha=self.forward_weight)
+
+        self.fitter.fit(len(time), loss, plan=plan, run=RUN)
+        guess, action = latest
+        return (self.actions.expected(guess) - action).square().sum(1).mean().item()

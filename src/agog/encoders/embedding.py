@@ -46,7 +46,10 @@ class Embedding(nn.Module):
         return rows if self.trunk.bias.is_cpu else rows * DEVICE_GAIN
 
     def forward(self, batch: Components) -> Tensor:
-        return self.head(self.trunk(batch))
+        if not self.pixels or len(batch) <= (size := self.chunk):
+            return self.head(self.trunk(batch))
+        chunks = [self.trunk(batch[at : at + size]) for at in range(0, len(batch), size)]
+        return self.head(torch.cat(chunks))
 
     @torch.no_grad()
     def encode(self, batch: Components) -> Tensor:

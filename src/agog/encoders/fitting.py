@@ -1,8 +1,7 @@
-"""Minibatch training, shared by the encoders and networks of the modern rewards."""
+"""Minibatch training, shared by the encoders and networks of the rewards."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +13,30 @@ from agog.settings import setting
 from agog.util.placement import placed_together
 
 # From a minibatch's rows to all the indices that its loss needs.
-RunConfig = Callable[[np.ndarray], tuple[np.ndarray, ...]]
+Indexer = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 
 
 def _rows(rows: np.ndarray) -> tuple[np.ndarray]:
     return (rows,)
+
+
+def run_epoch(
+    optimiser: Adam,
+    loss: Callable[..., Tensor],
+    minibatches: Iterable[tuple[np.ndarray, ...]],
+    after_step: Callable[[], object] = lambda: None,
+) -> float:
+    """Take a step down `loss(*indices)` for each minibatch's indices. Returns the last loss.
+
+    The indices of the whole epoch go to the device at once.
+    """
+    device = optimiser.values.device
+    columns = [placed_together(column, device) for column in zip(*minibatches, strict=True)]
+    with torch.enable_grad():
+        for indices in zip(*columns, strict=True):
+            optimiser.minimise(value := loss(*indices))
+            after_step()
+    return value.item()
 
 
 @dataclass(frozen=True)
@@ -48,28 +66,24 @@ class Fitter(Stateful):
         self.networks = nn.ModuleList(networks).to(device)
         self.optimiser = Adam(self.networks.parameters(), training.learning_rate, max_norm)
 
-    def minibatches(self, count: int, run: int = 1, plan: RunConfig = _rows) -> Iterator[Any]:
-        """Yield each minibatch's `plan(rows)`, placed on the device an epoch at a time.
-
-        The rows are shuffled in runs of `run` neighbours.
-        """
-        batches = max(1, round(count / self.training.batch))
-        for _ in range(self.training.epochs):
-            order = self.rng.permutation(np.arange(0, count, run))[:, None] + np.arange(run)
-            columns = zip(*map(plan, np.array_split(order[order < count], batches)), strict=True)
-            yield from zip(*(placed_together(c, self.device) for c in columns), strict=True)
-
     def fit(
         self,
         count: int,
         loss: Callable[..., Tensor],
         after_step: Callable[[], object] = lambda: None,
-        plan: RunConfig = _rows,
+        plan: Indexer = _rows,
+        run: int = 1,
     ) -> float:
-        """Minimise `loss(*plan(rows))` over minibatches of `count` rows. Returns its last value."""
-        for indices in self.minibatches(count, plan=plan):
-            with fast_precision(self.device):
-                value = loss(*indices)
-            self.optimiser.minimise(value)
-            after_step()
-        return value.item()
+        """Minimise `loss(*plan(rows))` over minibatches of `count` rows. Returns its last value.
+
+        The rows are shuffled in runs of `run` neighbours.
+        """
+        batches, loss = (
+            max(1, round(count / self.training.batch)),
+            fast_precision(self.device)(loss),
+        )
+        for _ in range(self.training.epochs):
+            order = self.rng.permutation(np.arange(0, count, run))[:, None] + np.arange(run)
+            minibatches = map(plan, np.array_split(order[order < count], batches))
+            last = run_epoch(self.optimiser, loss, minibatches, after_step)
+        return last

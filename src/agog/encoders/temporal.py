@@ -1,10 +1,13 @@
 """A code in which distance means steps apart."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
+from agog.encoders.fitting import run_epoch
 from agog.encoders.pairs import later_pairs
 from agog.nets import Adam, InputEncoder, fast_precision, mlp, seeded
 from agog.nets.fused_mlp import FusedMLP
@@ -42,18 +45,17 @@ class TemporalEmbedding(Stateful):
         """Train on a block. Returns the last loss."""
         batches = -(-int(steps.valid.sum()) // TRANSITIONS_PER_BATCH)
         starts, ends = later_pairs(steps, batches * self.batch, DISCOUNT, self.rng)
-        earlier, later = steps.obs.flat()[starts], steps.next_obs.flat()[ends]
-        self.trunk.adapt(later)
-        earlier, later = earlier.to(self.device), later.to(self.device)
-        with torch.enable_grad():
-            for start in range(0, len(later), self.batch):
-                rows = slice(start, start + self.batch)
-                with fast_precision(self.device):
-                    both = Components.concatenate([earlier[rows], later[rows]])
-                    codes = self.fused_mlp(both, kept)
-                loss = _contrastive_loss(*codes.chunk(2))
-                self.optimiser.minimise(loss)
-        return loss.item()
+        both = Components.concatenate([steps.obs.flat()[starts], steps.next_obs.flat()[ends]])
+        self.trunk.adapt(both[len(starts) :])
+        both = both.to(self.device)
+
+        def loss(rows: Any) -> Tensor:
+            with fast_precision(self.device):
+                codes = self.fused_mlp(both[rows], kept)
+            return _contrastive_loss(*codes.chunk(2))
+
+        parts = np.array_split(np.arange(len(both)).reshape(2, -1), batches, 1)
+        return run_epoch(self.optimiser, loss, [(part.ravel(),) for part in parts])
 
 
 def _contrastive_loss(earlier: Tensor, later: Tensor) -> Tensor:

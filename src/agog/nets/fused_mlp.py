@@ -14,11 +14,12 @@ from torch import Tensor, nn
 
 from agog.nets.hardware import fast_kind
 from agog.nets.input_encoder import InputEncoder
-from agog.nets.linear import MIN_ROWS, carried_back, product, summed_outer
+from agog.nets.linear import carried_back, product, summed_outer
 from agog.nets.sparse import list_rows, spread_rows, sum_rows
 from agog.spaces.components import Components
 
 EPSILON = 1e-5  # nn.LayerNorm's
+MIN_ROWS = 64  # below this, calling PyTorch costs more than it saves
 WIDE = 32  # narrower products gain less from bfloat16 than converting costs
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 from agog.errors import AgogError
 from agog.util.placement import placed
@@ -16,7 +17,7 @@ from agog.util.stats import CLIP, RunningMoments
 def checked_device(name: str | torch.device) -> torch.device:
     """Return the device, or raise if agog does not support it or this machine does not have it."""
     try:
-        # Apple's mps, for one, has no float64, and its fused Adam ignores the gradient's scale.
+        # Apple's mps, for one, has no float64.
         if name is not None and torch.device(name).type not in ("cpu", "cuda"):
             raise ValueError("agog runs on cpu and cuda only")
         return torch.empty(0, device=name).device
@@ -71,4 +72,7 @@ def fast_kind(device: torch.device) -> torch.dtype:
 
 @cache
 def _has_bfloat16() -> bool:
-    return torch.cpu._is_avx512_bf16_supported()
+    try:  # PyTorch 2.6 has no public way to ask
+        return bool(get_host_cpu_features().get("avx512bf16"))
+    except RuntimeError:  # LLVM does not know this processor
+        return False

@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.backends.cpu import get_cpu_capability
 
 from agog.nets.batches import at_usual_size, padded
 from agog.util.sizing import afford_weights
 
-MIN_ROWS = 64  # below this, starting oneDNN costs more than it saves
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported()
+MIN_PRODUCTS = 3_000_000  # below this, starting oneDNN costs more than it saves
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and get_cpu_capability().startswith("AVX")
 
 
 class Linear(nn.Linear):
@@ -31,19 +32,27 @@ class Linear(nn.Linear):
 
 def product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """`nn.functional.linear`, by the quicker library."""
-    options: tuple[object, ...]
     multiply: Callable[..., Tensor]
-    large = _HAS_ONEDNN and inputs.is_cpu and inputs.numel() >= MIN_ROWS * weight.shape[1]
     if inputs.dtype == torch.bfloat16 or torch.is_autocast_enabled("cpu"):
-        multiply, options = nn.functional.linear, ()
-    elif large and not torch.is_grad_enabled():
-        multiply, options = torch.ops.mkldnn._linear_pointwise, ("none", [], "")
+        multiply = nn.functional.linear
+    elif not torch.is_grad_enabled() and _suits_onednn(inputs, weight):
+        multiply = _by_onednn
     else:
         return nn.functional.linear(inputs, weight, bias)
     if inputs.ndim != 2:
         rows = inputs.reshape(-1, inputs.shape[-1])
         return product(rows, weight, bias).view(*inputs.shape[:-1], len(weight))
-    return at_usual_size(lambda rows: multiply(rows, weight, bias, *options), inputs)
+    return at_usual_size(lambda rows: multiply(rows, weight, bias), inputs)
+
+
+def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:
+    # Copying the inputs pays only if each is used many times.
+    large = len(weight) >= 32 and inputs.numel() * len(weight) >= MIN_PRODUCTS
+    return large and _HAS_ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32
+
+
+def _by_onednn(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
 
 
 def summed_outer(left: Tensor, right: Tensor) -> Tensor:

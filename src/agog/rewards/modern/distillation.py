@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import torch
+from torch import Tensor, nn
 
-from agog.encoders import by_hand
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.nets import seeded
@@ -37,19 +36,16 @@ class RND(Reward):
     def score(self, steps: Steps, memory: Any) -> np.ndarray:
         return self.error(steps.next_obs)
 
-    @torch.no_grad()
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         seen = real(steps).next_obs
         self.predictor.adapt(seen, self.target)
         seen = seen.to(self.fitter.device)
-        for (rows,) in self.fitter.minibatches(len(seen)):
+
+        def loss(rows: Any) -> Tensor:
             batch = seen[rows]
-            guess, back = by_hand.embed(self.predictor, batch)
-            gap = guess.sub_(by_hand.embed(self.target, batch)[0])
-            self.fitter.optimiser.gradient.zero_()
-            back(gap * (2 / gap.numel()))
-            self.fitter.optimiser.step()
-        return {"distillation_loss": gap.float().square().mean().item()}
+            return nn.functional.mse_loss(self.predictor(batch), self.target(batch))
+
+        return {"distillation_loss": self.fitter.fit(len(seen), loss)}
 
 
 class NovelD(Episodic, RND):

@@ -1,17 +1,19 @@
 """Judges noise situation by situation (ours): will a sight like this one ever help again?"""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import nn
 
 from agog.checkpoint import Stateful
+from agog.encoders.fitting import run_epoch
 from agog.engine.hashing import StateHasher
 from agog.engine.noise_filter import apart, comparable
 from agog.nets import Adam, InputEncoder, mlp, seeded
 from agog.nets.fused_mlp import FusedMLP
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
-from agog.util.placement import placed_together
 from agog.util.sizing import sample_rows
 
 WIDTH = 32
@@ -76,13 +78,13 @@ class RevisitClassifier(Stateful):
         self.base_logit = float(np.log(rate / (1 - rate)))
         targets = torch.as_tensor(recurs, dtype=torch.float32, device=self.device)
         ends, parts = ends.to(self.device), -(-len(new) // self.batch)
-        for picked in placed_together(
-            np.array_split(np.arange(self.batch, len(rows)), parts), self.device
-        ):
-            loss = nn.functional.binary_cross_entropy_with_logits(
-                self._logits(ends[picked]), targets[picked]
-            )
-            self.optimiser.minimise(loss)
+
+        def loss(picked: Any) -> torch.Tensor:
+            logits = self._logits(ends[picked])
+            return nn.functional.binary_cross_entropy_with_logits(logits, targets[picked])
+
+        minibatches = np.array_split(np.arange(self.batch, len(rows)), parts)
+        run_epoch(self.optimiser, loss, zip(minibatches))
         self.doubtful = bool(self.trust(ends[self.batch :]).min() < 1)
 
     def _logits(self, batch: Components) -> torch.Tensor:
