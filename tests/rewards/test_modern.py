@@ -155,7 +155,7 @@ def one_way(x, y):
 
 def test_etd():
     def formula(reward, seen, *_):
-        *stored, new = (code(reward.code.embedding, place)[:-1] for place in seen)
+        *stored, new = (code(reward.embedding.embedding, place)[:-1] for place in seen)
         return min(one_way(old, new) for old in stored)
 
     compare("etd", formula)
@@ -173,9 +173,9 @@ def test_etd_trains_on_the_distance_that_it_pays():
 
 def test_deir():
     def formula(reward, seen, *_):
-        e, h = [code(reward.code.embedding, place) for place in seen], [torch.zeros(128)]
+        e, h = [code(reward.embedding.embedding, place) for place in seen], [torch.zeros(128)]
         for observation in e[:-1]:
-            h.append(reward.code.cell(observation, h[-1]))
+            h.append(reward.embedding.cell(observation, h[-1]))
         pairs = zip(e[:-1], h[:-1], strict=True)
         return min(torch.dist(a, e[-1]) ** 2 / (torch.dist(b, h[-1]) + 1e-6) for a, b in pairs)
 
