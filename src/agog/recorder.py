@@ -19,6 +19,15 @@ def is_envpool(inner: Any) -> bool:
     return hasattr(inner, "all_env_ids")
 
 
+def idle_rows(envs: Any, done: np.ndarray) -> np.ndarray:
+    """The rows of a next-step vector environment whose next action will be ignored.
+
+    Those are the ones that are `done`, unless it names more in an attribute `idle_rows`.
+    """
+    idle = getattr(envs, "idle_rows", None)
+    return done if idle is None else idle | done
+
+
 def autoreset_mode(envs: Any) -> AutoresetMode:
     """Read a vector environment's autoreset mode, or raise if it does not declare one."""
     inner = getattr(envs, "unwrapped", envs)
@@ -45,7 +54,8 @@ class Recorder:
         obs: The first observation, in place of a call of `reset`.
 
     Attributes:
-        ended: The envs whose episode is over, and that have not been reset yet.
+        ended: The envs whose episode is over, and that have not been reset yet. Their next rows
+            are fillers. Set it where an env stays idle for longer than one row.
     """
 
     def __init__(self, mode: Any, obs: Any = None) -> None:

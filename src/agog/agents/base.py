@@ -30,6 +30,7 @@ class Setup:
     device: torch.device
     unit: RewardUnit = field(default_factory=RewardUnit)
     network: type[torch.nn.Module] | None = None  # the user's own, in place of the agent's
+    masked: bool = False  # a loaded agent was trained with action masks
 
 
 def check_dense(setup: Setup) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import VectorEnv
@@ -11,11 +12,12 @@ from agog.agents.positions import positions
 from agog.engine.curiosity import Curiosity
 from agog.engine.units import RewardUnit, usual_size
 from agog.envs.episodes import EpisodeTracker
+from agog.envs.masks import ActionMasks
 from agog.errors import AgogError
-from agog.recorder import Recorder
+from agog.recorder import Recorder, idle_rows
 from agog.spaces import Layout
 from agog.spaces.components import Components
-from agog.transitions import Transitions
+from agog.transitions import Transitions, map_leaves
 
 POSITIONS_EVERY = 32  # rows
 
@@ -36,6 +38,10 @@ class Collector:
 
     After an episode's last step an env takes one filler step, which ignores its action. So an
     agent sees each final observation, and then the new episode's first, marked `restarted`.
+    Where several agents share a world, a row takes fillers for as long as its agent is absent.
+
+    An action that `action_mask` forbids is replaced by the first that it allows. The engine is told
+    what was executed, and the agent what it chose, so it learns what comes of that choice.
 
     Agents get rewards and bonuses in `unit`. The engine and the scores have the task's own.
 
@@ -58,12 +64,14 @@ class Collector:
         tracker: EpisodeTracker,
         unit: RewardUnit,
         seed: int,
+        action_masks: bool = True,
     ) -> None:
         self.envs, self.num_envs, self.tracker, self.unit = envs, envs.num_envs, tracker, unit
         self.observations, self.actions = layouts
         self.recorder = Recorder(envs)
         self.steps, self.max_steps = 0, float("inf")
-        self.action_mask: np.ndarray | None = None
+        self.masks = ActionMasks(self.actions, action_masks)
+        self._chosen: dict[int, Any] = {}  # by recorded row, where that was not what was executed
         self.should_stop: Callable[[], bool] = lambda: False
         self.background: Executor | None = None
         self._learning: Future | None = None
@@ -75,9 +83,11 @@ class Collector:
 
     def restart(self, seed: int | None = None) -> None:
         """Begin a new episode in every env."""
-        obs, _ = self.envs.reset(seed=seed)
+        obs, info = self.envs.reset(seed=seed)
         self.obs = self.observations.split(obs, (self.num_envs,))
         self.recorder.reset(obs)
+        self.recorder.ended = idle = idle_rows(self.envs, np.zeros(self.num_envs, bool))
+        self.action_mask = self.masks.read(info, idle)
         self.tracker.restart()
         self.reward = np.zeros(self.num_envs)
         self.restarted = np.ones(self.num_envs, bool)
@@ -100,14 +110,21 @@ class Collector:
 
     def step(self, action: Components) -> Transitions:
         """Step every env. Returns the recorded row."""
-        actions = self.actions.join(checked_action(action))
+        legal = self.masks.legal(checked_action(action), self.action_mask)
+        actions = self.actions.join(legal)
         obs, reward, terminated, truncated, info = self.envs.step(actions)
         self.obs = self.observations.split(obs, (self.num_envs,))  # a bad row is not recorded
+        idle = idle_rows(self.envs, terminated | truncated)
+        self.action_mask = self.masks.read(info, idle)
         row = self.recorder.step(actions, obs, reward, terminated, truncated)
+        self.recorder.ended = idle
+        if legal is not action:
+            row = replace(row, action=self.actions.join(action[None]))
+            self._chosen[len(self.recorder) - 1] = row.action
         if not self.unit.size and np.count_nonzero(reward):
             self.unit.size = usual_size(reward)
         self._units.append(self.unit.size or 1.0)
-        self.reward, self.restarted = reward.astype(float) / self._units[-1], ~row.valid[0]
+        self.reward, self.restarted = reward.astype(float) / self._units[-1], ~(row.valid[0] | idle)
         self.steps += int(np.count_nonzero(row.valid))
         self.tracker.add(reward, terminated, truncated, row.valid[0], info)
         self._rows += 1
@@ -131,7 +148,18 @@ class Collector:
             engine.learn()
         else:
             self._learning = self.background.submit(engine.learn)
-        return replace(steps, reward=steps.reward / units), (bonus / units).astype(np.float32)
+        own = replace(steps, action=self._as_chosen(steps.action), reward=steps.reward / units)
+        return own, (bonus / units).astype(np.float32)
+
+    def _as_chosen(self, executed: Any) -> Any:
+        chosen, self._chosen = self._chosen, {}
+
+        def put(block: np.ndarray, *rows: np.ndarray) -> np.ndarray:
+            block = block.copy()
+            block[[*chosen]] = np.concatenate(rows)
+            return block
+
+        return map_leaves(put, executed, *chosen.values()) if chosen else executed
 
     def figures(self) -> dict[str, float]:
         """The mean bonus and task's reward of the steps that were collected since the last call."""

@@ -116,6 +116,10 @@ def _add_validation(run: dict[str, Any]) -> None:
     run["validator"] = {"steps": 0, "seconds": 0.0, "best": None}
 
 
+def _add_masked(run: dict[str, Any]) -> None:
+    run["masked"] = False
+
+
 def _drop_machine(job: dict[str, Any]) -> None:
     """A search's addresses are worked out again."""
     for name in ("code", "budgets", "heap"):
@@ -137,7 +141,7 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
     "run checkpoint": {
         1: (_add_other_marks, _engine(1)),
         2: (_engine(2),),
-        3: (_engine(3), _add_validation, _rename_keys),
+        3: (_engine(3), _add_validation, _add_masked, _rename_keys),
     },
     "solve": {1: (_drop_machine,)},
 }

@@ -1,5 +1,6 @@
 """Noise for any environment, to test that a reward is not fooled. Each kind works on a batch."""
 
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -28,6 +29,10 @@ class Noise:
     def act(self, actions: Any) -> Any:
         """Return the actions for the envs themselves."""
         return actions
+
+    def allow(self, mask: np.ndarray | None) -> np.ndarray | None:
+        """Take the flat action mask of a batch of one env, and return the agent's."""
+        return mask
 
     def observe(self, obs: Any, restarted: np.ndarray) -> Any:
         """Return the observations for the agent."""
@@ -83,6 +88,13 @@ class Remote(Static):
             return actions
         self.pressed = actions[:, -1] > 0
         return actions[:, :-1]
+
+    def allow(self, mask: np.ndarray | None) -> np.ndarray | None:
+        if mask is None or isinstance(self.action_space, spaces.Box):
+            return mask
+        # The button must not hide a mask that allows nothing.
+        values = 1 if isinstance(self.action_space, spaces.Discrete) else 2
+        return np.append(mask, [mask.any()] * values)
 
     def move(self) -> None:
         if self.pressed.any():
@@ -142,12 +154,25 @@ class Region(Noise):
 
 
 class Sticky(Noise):
-    """Repeats the previous action a quarter of the time."""
+    """Repeats the previous action a quarter of the time, where that is allowed."""
 
     previous: Any = None
+    forbidden = False
+
+    def allow(self, mask: np.ndarray | None) -> np.ndarray | None:
+        self.forbidden = False
+        if mask is not None and self.age[0] and len(mask) == self._actions.shape.offsets[-1]:
+            choices = self._actions.split(self.previous, (1,), "the action").categories
+            self.forbidden = not mask[choices + self._actions.shape.offsets[:-1]].all()
+        return mask
+
+    @cached_property
+    def _actions(self) -> Layout:
+        return Layout.of_actions(self.action_space)
 
     def act(self, actions: Any) -> Any:
         stuck = (self.rng.random(len(self.age)) < STICKINESS) & (self.age > 0)
+        stuck &= not self.forbidden
 
         def stick(new: np.ndarray, old: np.ndarray) -> np.ndarray:
             return np.where(stuck.reshape(-1, *[1] * (new.ndim - 1)), old, new)

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from agog.envs.masks import KEY, flattened
 from agog.envs.noise import make_noise
 from agog.transitions import batch_of_one, map_leaves
 
@@ -28,6 +29,7 @@ class NoisyEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._can_idle = minigrid and env.action_space == gym.spaces.Discrete(MINIGRID_IDLE + 1)
         self._limit = (env.spec and env.spec.max_episode_steps) or np.inf
         self._obs: Any = None
+        self._mask: Any = None
         self._age, self._cost = 0, 0.0
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
@@ -35,19 +37,25 @@ class NoisyEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self.noise.rng = np.random.default_rng([seed, 1])
         self._obs, info = self.env.reset(seed=seed, options=options)
         self._age = 0
-        return self._noisy(), info
+        return self._noisy(), self._masked(info)
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict]:
         action = map_leaves(_only_row, self.noise.act(batch_of_one(action)))
         reward: Any = self._cost
-        info: dict = {}
+        info: dict = {} if self._mask is None else {KEY: self._mask}
         terminated = truncated = False
         if self._can_idle or not self.noise.idle[0]:
             action = MINIGRID_IDLE if self.noise.idle[0] else action
             self._obs, reward, terminated, truncated, info = self.env.step(action)
         self._age += 1
         self._cost = 0.0 if terminated else min(float(reward), 0.0)
-        return self._noisy(), reward, terminated, truncated or self._age >= self._limit, info
+        truncated = truncated or self._age >= self._limit
+        return self._noisy(), reward, terminated, truncated, self._masked(info)
+
+    def _masked(self, info: dict) -> dict:
+        self._mask = info.get(KEY)
+        mask = self.noise.allow(None if self._mask is None else flattened(self._mask))
+        return info if mask is None else {**info, KEY: mask}
 
     def _noisy(self) -> Any:
         batch = self.noise.observe(batch_of_one(self._obs), np.array([not self._age]))

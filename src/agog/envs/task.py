@@ -15,6 +15,7 @@ from gymnasium.vector import VectorEnv
 
 from agog.envs.chosen import Chosen, Plain, mark_picture
 from agog.envs.faults import blaming, close_quietly
+from agog.envs.masks import with_masks
 from agog.envs.noisy_env import NoisyEnv
 from agog.envs.pool import CHECKED, MiniGridPool
 from agog.envs.serial import SerialEnvs
@@ -80,6 +81,7 @@ class Task:
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), gym.Space):
                 raise AgogError(f"its {name} is missing, or is not one of Gymnasium's spaces")
+        env = with_masks(env)
         space: Any = env.observation_space
         keys = [self.keys] if isinstance(self.keys, str) else self.keys
         if keys is None and is_minigrid(space):

@@ -13,6 +13,7 @@ import numpy as np
 
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.episodes import EpisodeTracker
+from agog.envs.masks import KEY, ActionMasks
 from agog.envs.serial import Infos
 from agog.envs.success import SuccessRule
 from agog.envs.task import Task
@@ -21,6 +22,7 @@ from agog.iq.scores import Scores, by_name
 from agog.iq.watch import watched
 from agog.settings import checked, resolve
 from agog.spaces import Layout
+from agog.transitions import map_leaves
 
 WEIGHTINGS = ("declared", "compressed", "entropy")
 MAX_STEPS = 100_000  # in an episode
@@ -186,15 +188,21 @@ def _actions(
     widths = np.where(np.isfinite(high - low) & (high > low), high - low, 2.0) / ACTION_BINS
     sees_reward = getattr(policy, "needs_reward", False)
     getattr(policy, "reset", bool)()
-    obs, reward, actions = env.reset(seed=seed)[0], 0.0, []
+    (obs, info), reward, actions = env.reset(seed=seed), 0.0, []
+    masks = ActionMasks(layout)
     for pulse[2] in range(1, MAX_STEPS + 1):
         if policy is None:
-            action = env.action_space.sample()
+            action = _random_action(env, masks, info)
+        elif getattr(policy, "needs_mask", False):
+            action = policy(obs, reward, policy.mask_in(info))
         else:
             action = policy(obs, reward) if sees_reward else policy(obs)
         parts = layout.split(action, (), "the action")
         if ((parts.reals < low - 1e-6) | (parts.reals > high + 1e-6)).any():
             raise AgogError(f"the action {action} is outside {env.action_space}")
+        if (mask := masks.one(info.get(KEY))) is not None:
+            parts = masks.legal(parts[None], mask)[0]
+            action = map_leaves(lambda values: values[0], layout.join(parts[None]))
         actions.append((*parts.categories.tolist(), *(parts.reals // widths).tolist()))
         obs, paid, terminated, truncated, info = env.step(action)
         reward = float(paid)
@@ -205,18 +213,26 @@ def _actions(
     raise AgogError(f"the episode did not end within {MAX_STEPS:,} steps: register a time limit")
 
 
+def _random_action(env: gym.Env, masks: ActionMasks, info: dict[str, Any]) -> Any:
+    action, layout = env.action_space.sample(), masks.actions
+    if (mask := masks.one(info.get(KEY))) is None:
+        return action
+    legal = masks.legal(layout.split(action, ())[None], mask, env.action_space.np_random)
+    return map_leaves(lambda values: values[0], layout.join(legal))
+
+
 def _random_sights(task: Task, seed: int) -> list[bytes]:
     """A random agent's observations, with reals rounded to two places."""
     with closing(task.make()) as env:
         layout, seen = Layout.of_observations(env.observation_space, task.keys), []
         env.action_space.seed(seed)
-        env.reset(seed=seed)
+        masks, info = ActionMasks(Layout.of_actions(env.action_space)), env.reset(seed=seed)[1]
         for _ in range(PROBE_STEPS):
-            obs, _, terminated, truncated, _ = env.step(env.action_space.sample())
+            obs, _, terminated, truncated, info = env.step(_random_action(env, masks, info))
             parts = layout.split(obs, ()).pooled()
             seen.append(
                 np.append(parts.categories, 100 * parts.reals).round().astype("i4").tobytes()
             )
             if terminated or truncated:
-                env.reset()
+                info = env.reset()[1]
     return seen

@@ -104,11 +104,12 @@ def _frames(env: gym.Env, policy: Policy, episodes: int, seed: int) -> Iterator[
         return picture.resize((width, height), Image.Resampling.BOX)
 
     for episode in range(episodes):
-        obs, _ = env.reset(seed=seed + episode)
+        obs, info = env.reset(seed=seed + episode)
         policy.reset()
         reward, done = 0.0, False
         yield frame(obs)
         while not done:
-            obs, paid, terminated, truncated, _ = env.step(policy(obs, reward))
+            action = policy(obs, reward, policy.mask_in(info))
+            obs, paid, terminated, truncated, info = env.step(action)
             reward, done = float(paid), terminated or truncated
             yield frame(obs)

@@ -64,6 +64,7 @@ def _rebuilt(config: RunConfig, state: Mapping[str, Any], learned: Mapping[str, 
             np.random.default_rng(0),
             checked_device("cpu"),
             restored(RewardUnit(), state["unit"]),
+            masked=restored(False, state["masked"]),
         )
     )
     with within("agent"):

@@ -438,6 +438,7 @@ class Run:
             "steps": self.collector.steps,
             "seconds": self.seconds,
             "other_marks": self.marks[1:],
+            "masked": self.collector.masks.seen,
         }
         state["curiosity"] = engine.state()
         for learner, learned in ("agent", state["agent"]), ("reward", state["curiosity"]["reward"]):

@@ -133,9 +133,8 @@ class Validator(Stateful):
         """Play until the goal is met or out of reach. Returns whether there is a score."""
         started, collector, stats, goal = time.perf_counter(), self.collector, self.stats, self.goal
         rng = np.random.default_rng([self.seed, 4, collector.steps, self.steps, self.group.rank])
-        player = Player(
-            agent.policy(collector.num_envs, rng), collector.envs, stats.rule, stats.patience
-        )
+        policy, masks = agent.policy(collector.num_envs, rng), collector.masks.enabled
+        player = Player(policy, collector.envs, stats.rule, stats.patience, action_masks=masks)
         before, scored = self.steps, False
         for count in (FIRST_LOOK, *looks):
             own = player.first(-(-count // self.group.size), stopping)
