@@ -119,10 +119,10 @@ def _watch(
     assert process.stdout is not None
     if not any(STARTING in line for line in process.stdout):
         return None
-    started, spec = time.time(), Task(trial.env).spec()
+    started, task = time.time(), Task(trial.env)
     os.set_blocking(process.stdout.fileno(), False)
     monitors = [_Monitor(path) for path in logs.rglob("*monitor.csv")]
-    window, order = Window(SuccessRule(trial.success, spec.reward_threshold)), StartOrder()
+    window, order = Window(SuccessRule(trial.success, task.threshold)), StartOrder()
     goal, played = trial.limits().goal, [0] * len(monitors)
     curve: list[list[Any]] = []
     steps, solved, elapsed = 0, False, 0.0
@@ -138,7 +138,7 @@ def _watch(
                 break
             # The envs move in step, so one env's count gives the total.
             steps, played[env] = max(steps, env_steps * len(monitors)), env_steps
-            terminated = length < (spec.max_episode_steps or math.inf)
+            terminated = length < (task.time_limit or math.inf)
             order.add(env_steps - length, env, Episode(total, length, 0.0, terminated))
             window.extend(order.release(min(played)))
             if (score := window.score()) is not None:

@@ -1,6 +1,6 @@
 """Cuts an environment's observations down to the parts that agog will read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -15,22 +15,35 @@ from agog.transitions import map_leaves
 GAP: spaces.Space = spaces.Tuple(())
 
 
+class Choice:
+    """The parts of a space with these dotted names; without names, all of it."""
+
+    def __init__(self, space: spaces.Space, keys: Sequence[str] | None) -> None:
+        self.space, self._outline = space, None
+        if keys is not None:
+            self.space = _pruned(space, [*selected(dict(leaves_of(space, ())), keys)])
+            self._outline = _outline(self.space)
+
+    def pick(self, obs: Any) -> Any:
+        """Cut down an observation, or a batch of them."""
+        return _picked(obs, self._outline)
+
+
 class Chosen(gym.Wrapper):
     """Shows only the parts with these dotted names."""
 
     def __init__(self, env: gym.Env, keys: Sequence[str]) -> None:
         super().__init__(env)
-        paths = [*selected(dict(leaves_of(env.observation_space, ())), keys)]
-        self.observation_space = _pruned(env.observation_space, paths)
-        self._outline = _outline(self.observation_space)
+        self._choice = Choice(env.observation_space, keys)
+        self.observation_space = self._choice.space
 
     def reset(self, **options: Any) -> tuple[Any, Any]:
         obs, info = from_reset(self.env.reset(**options))
-        return _picked(obs, self._outline), info
+        return self._choice.pick(obs), info
 
     def step(self, action: Any) -> Any:
         obs, *outcome = from_step(self.env.step(action))
-        return _picked(obs, self._outline), *outcome
+        return self._choice.pick(obs), *outcome
 
 
 class Plain(gym.Wrapper):
@@ -53,12 +66,11 @@ class Plain(gym.Wrapper):
         return map_leaves(lambda rows: rows[0].copy(), self._rows.batch)
 
 
-def mark_picture(env: Chosen) -> None:
+def mark_picture(space: Any, look: Callable[[], Any]) -> None:
     """A small picture can have the very space of MiniGrid's codes. One look tells them apart."""
-    space: Any = env.observation_space
     if has_view(space):
         first = Rows(space, 1)
-        first.put(0, env.reset(seed=0)[0])
+        first.put(0, look())
         if not holds_codes(first.batch["image"][0]):
             box = space["image"]
             space["image"] = Picture(box.low, box.high, dtype=box.dtype)

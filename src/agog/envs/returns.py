@@ -3,7 +3,9 @@
 import reprlib
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import reduce
 from math import isfinite, nan
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -36,6 +38,22 @@ def from_step(result: Any) -> tuple[Any, float, bool, bool, Mapping]:
     return obs, paid, terminated, truncated, _info(info)
 
 
+def from_vector_step(result: Any, count: int) -> tuple[Any, Any, Any, Any, Mapping]:
+    """As `from_step`, for a batch. The rewards and the flags are new arrays."""
+    obs, reward, terminated, truncated, info = _values(result, 5)
+    reward, terminated, truncated = (
+        _converted(value, np.dtype(kind), (count,), name).astype(kind)
+        for value, kind, name in (
+            (reward, float, "reward"),
+            (terminated, bool, "terminated"),
+            (truncated, bool, "truncated"),
+        )
+    )
+    for env in np.flatnonzero(~np.isfinite(reward)):
+        raise EnvError(f"the reward of env {env} is {reward[env]}, not a finite number")
+    return obs, reward, terminated, truncated, _info(info)
+
+
 class Rows:
     """A batch of a space's observations, which are copied in one env at a time.
 
@@ -59,7 +77,20 @@ class Rows:
                 fits = value.shape == shape and value.dtype in safe
             else:
                 fits = type(value) in (int, np.int64) and not shape and _INT in safe
-            rows[row] = value if fits else _converted(value, rows.dtype, shape, path)
+            rows[row] = value if fits else _converted(value, rows.dtype, shape, _label(path))
+
+    def put_all(self, batch: Any) -> None:
+        for path, rows, *_ in self._leaves:
+            try:
+                value = reduce(getitem, path, batch)
+            except (LookupError, TypeError):
+                raise EnvError(f"its {_label(path)} is missing from {_shown(batch)}") from None
+            rows[:] = _converted(value, rows.dtype, rows.shape, _label(path))
+
+    def take(self, other: "Rows", envs: np.ndarray) -> None:
+        """Copy these envs' rows from another batch of the same space."""
+        for ours, theirs in zip(self._leaves, other._leaves, strict=True):
+            ours[1][envs] = theirs[1][envs]
 
     def _allocate(self, space: spaces.Space, path: Path, count: int) -> Any:
         if isinstance(space, spaces.Dict):
@@ -75,22 +106,22 @@ class Rows:
         return rows
 
 
-def _converted(value: Any, dtype: np.dtype, shape: tuple[int, ...], path: Path) -> np.ndarray:
+def _converted(value: Any, dtype: np.dtype, shape: tuple[int, ...], name: str) -> np.ndarray:
     array = np.array(None)
     with suppress(ValueError, TypeError):  # a ragged list
         array = to_numpy(value)
         if array.dtype == object:
             array = np.array(array.tolist())
     if array.dtype.kind not in "biuf":
-        raise EnvError(f"its {_label(path)} is {_shown(value)}, not an array of numbers")
+        raise EnvError(f"its {name} is {_shown(value)}, not an array of numbers")
     if array.shape != shape:
-        raise EnvError(f"its {_label(path)} has shape {array.shape}, but {shape} was expected")
+        raise EnvError(f"its {name} has shape {array.shape}, but {shape} was expected")
     if array.dtype == dtype or dtype.kind == "f":
         return array
     with np.errstate(invalid="ignore"):
         changed = array.astype(dtype) != array
     if changed.any():
-        raise EnvError(f"its {_label(path)} holds {array[changed][0]}, but its space is of {dtype}")
+        raise EnvError(f"its {name} holds {array[changed][0]}, but its space is of {dtype}")
     return array
 
 

@@ -1,80 +1,151 @@
-"""A task by name, and the environments that are made from it."""
+"""A task as a user gives it, and the environments that are made from it."""
 
+import json
 import logging
+import reprlib
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from functools import cache
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import VectorEnv
 
 from agog.envs.chosen import Chosen, Plain, mark_picture
+from agog.envs.facts import Facts, facts_of
 from agog.envs.faults import blaming, close_quietly
+from agog.envs.given import GivenEnvs
 from agog.envs.masks import with_masks
 from agog.envs.noisy_env import NoisyEnv
 from agog.envs.pool import CHECKED, MiniGridPool
+from agog.envs.registry import find, is_atari
 from agog.envs.serial import SerialEnvs
-from agog.errors import AgogError, require, unknown
+from agog.errors import AgogError
 from agog.settings import checked
 from agog.spaces import Layout, is_minigrid
 
 BACKENDS = ("auto", "gymnasium", "envpool", "ale")
+_MADE = (gym.Env, VectorEnv)
 
 
 @dataclass(frozen=True)
 class Task:
-    """An environment as a user names it.
+    """An environment as a user gives it. `Task.of` takes every form.
 
     Attributes:
-        env: A registered id, or `module:Id` where importing the module registers it.
+        env: A registered id, `module:Id` where importing the module registers it, or
+            `module:callable`. Unless the task is `named`, only a name to show.
         env_kwargs: Passed to the environment.
         noise: A kind of noise to add.
         keys: The parts of a Dict or Tuple observation to use.
+        sparse: Pay only the env's success flag. A string is its key in `info`.
+        named: Whether `describe` says all. If not, the env must be given again.
+        source: What was given, where the task is not `named`.
     """
 
     env: str
     env_kwargs: dict[str, Any] = field(default_factory=dict)
     noise: str | None = None
     keys: Sequence[str] | None = None
+    sparse: bool | str = False
+    named: bool = True
+    source: Any = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(
+        cls,
+        env: Any,
+        env_kwargs: dict[str, Any] | None = None,
+        noise: str | None = None,
+        keys: Sequence[str] | None = None,
+        sparse: bool | str = False,
+    ) -> "Task":
+        """The task of a name, a class, a factory, an env, or a vector environment."""
+        if not isinstance(kwargs := {} if env_kwargs is None else env_kwargs, dict):
+            raise AgogError(f"env_kwargs must be a dict, not {reprlib.repr(kwargs)}")
+        _check_source(env, kwargs)
+        named = isinstance(env, str) and _is_json(kwargs)
+        return cls(_name(env), kwargs, noise, keys, sparse or False, named, None if named else env)
+
+    def describe(self) -> dict[str, Any]:
+        """The task as JSON, from which `Task(**description)` rebuilds it."""
+        told = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.repr}
+        told["env_kwargs"] = {
+            key: value if _is_json(value) else reprlib.repr(value)
+            for key, value in self.env_kwargs.items()
+        }
+        return told
+
+    @property
+    def threshold(self) -> float | None:
+        """The registered reward threshold."""
+        return self._facts.threshold
+
+    @property
+    def time_limit(self) -> int | None:
+        """The limit that is put on an episode's steps. An env may have one of its own."""
+        return self._facts.time_limit
+
+    @property
+    def fixed_envs(self) -> int | None:
+        """How many envs there are, where the user has made them."""
+        return self._facts.fixed_envs
+
+    @cached_property
+    def _facts(self) -> Facts:
+        if isinstance(found := self._found(), EnvSpec):
+            limit = self.env_kwargs.get("max_episode_steps") or found.max_episode_steps
+            return Facts(found.reward_threshold, limit if limit and limit > 0 else None)
+        if isinstance(found, _MADE):
+            return facts_of(found)._replace(fixed_envs=getattr(found, "num_envs", 1))
+        with ExitStack() as made, blaming(f"cannot make {self.env}"):
+            made.callback(close_quietly, env := self._built(found), self.env)
+            return facts_of(env)
+
+    def _found(self) -> Any:
+        """A registration, a callable, an env or a vector environment."""
+        if not self.named and self.source is None:
+            raise AgogError(
+                f"this run's environment, {self.env}, was given as a Python object, which its "
+                "folder does not hold. Give it again, to agog.train or agog.evaluate"
+            )
+        found = self.env if self.named else self.source
+        _check_source(found := find(found) if isinstance(found, str) else found, self.env_kwargs)
+        return found
 
     def spec(self) -> EnvSpec:
         """Find the registration, or raise with the nearest names."""
-        module, _, name = self.env.rpartition(":")
-        with blaming(f"cannot load the environment {self.env!r}"):
-            if module:
-                import_module(module)
-            elif name.startswith("ALE/") or ("NoFrameskip" in name and not _is_registered(name)):
-                require("ale_py", "atari")
-            elif name.startswith("agog/"):
-                for worlds in ("worlds", "puzzles", "attention"):
-                    import_module(f"agog.envs.{worlds}")
-            else:
-                for package in ("minigrid", "ale_py"):
-                    if not _is_registered(name) and find_spec(package):
-                        import_module(package)
-            namespace, stem, version = parse_env_id(name)
-        if version is None and name not in gym.registry:
-            name = f"{name}-v{find_highest_version(namespace, stem)}"
-        if name not in gym.registry:
-            raise unknown("environment", self.env.rpartition(":")[2], gym.registry)
-        return gym.registry[name]
+        if not isinstance(found := self._found(), EnvSpec):
+            raise AgogError(f"{self.env} is not a registered id")
+        return found
 
     def make(self, **kwargs: Any) -> gym.Env:
         """Make one env of the reference implementation, without the parts that agog leaves out."""
-        spec, options = self.spec(), {"disable_env_checker": True, **self.env_kwargs, **kwargs}
+        found = self._found()
         with ExitStack() as unfinished, blaming(f"cannot make {self.env}"):
-            if _is_atari(spec) and "obs_type" not in options:
-                env = import_module("agog.envs.atari").make_game(spec, options)
-            else:
-                env = gym.make(spec.id, **options)
-            unfinished.callback(close_quietly, env, self.env)
+            env = _Lent(found) if isinstance(found, gym.Env) else self._built(found, **kwargs)
+            if env is not found:
+                unfinished.callback(close_quietly, env, self.env)
+            if isinstance(env, VectorEnv):
+                raise AgogError("one env is needed here, and this is a vector environment")
             env = self._wrapped(env)
             unfinished.pop_all()
+        return env
+
+    def _built(self, found: Any, **kwargs: Any) -> Any:
+        options = {**self.env_kwargs, **kwargs}
+        if isinstance(found, EnvSpec):
+            options = {"disable_env_checker": True, **options}
+            if is_atari(found) and "obs_type" not in options:
+                return import_module("agog.envs.atari").make_game(found, options)
+            return gym.make(found.id, **options)
+        env = found if isinstance(found, _MADE) else found(**options)
+        if not isinstance(env, _MADE):
+            raise AgogError(f"it returned {reprlib.repr(env)}, not a gymnasium.Env")
         return env
 
     def _wrapped(self, env: gym.Env) -> gym.Env:
@@ -82,7 +153,13 @@ class Task:
             if not isinstance(getattr(env, name, None), gym.Space):
                 raise AgogError(f"its {name} is missing, or is not one of Gymnasium's spaces")
         env = with_masks(env)
-        space: Any = env.observation_space
+        if (keys := self._keys(env.observation_space)) is not None:
+            env = Chosen(env, keys)
+            mark_picture(env.observation_space, lambda: env.reset(seed=0)[0])
+        return env if self.noise is None else NoisyEnv(Plain(env), self.noise)
+
+    def _keys(self, space: Any) -> Sequence[str] | None:
+        """The parts of the env's own observations to keep."""
         keys = [self.keys] if isinstance(self.keys, str) else self.keys
         if keys is None and is_minigrid(space):
             keys = [key for key in space if key != "mission"]
@@ -90,18 +167,16 @@ class Task:
                 _note_mission_left_out(self.env)
         elif keys is not None and self.noise and not isinstance(space, gym.spaces.Dict):
             keys = [str(key).removeprefix("signal.") for key in keys]  # their names under noise
-        if keys is not None:
-            mark_picture(env := Chosen(env, keys))
-        return env if self.noise is None else NoisyEnv(Plain(env), self.noise)
+        return keys
 
     def backend(self, wanted: str = "auto") -> str:
         """Settle the back end. The fast ones serve only what is checked against the reference."""
         checked("backend", wanted, str, choices=BACKENDS)
-        spec, package = self.spec(), self.env.rpartition(":")[0].partition(".")[0]
+        spec, package = self._found(), self.env.rpartition(":")[0].partition(".")[0]
         # Any other module may have registered something else under a known id.
         stock = package in ("", "minigrid", "ale_py") and not self.env_kwargs and self.keys is None
-        fits = stock and spec.id in CHECKED
-        atari = stock and self.noise is None and _is_atari(spec)
+        fits = stock and isinstance(spec, EnvSpec) and spec.id in CHECKED
+        atari = stock and self.noise is None and is_atari(spec)
         atari = atari and import_module("agog.envs.atari").fits_pool(spec)
         if wanted == "auto" and atari:
             return "ale"
@@ -125,19 +200,27 @@ class Task:
         seed: int,
         backend: str = "gymnasium",
         threads: int = 1,
+        workers: int = 0,
     ) -> VectorEnv:
         """Make a next-step vector environment. Pass the same `seed` to its `reset`.
 
-        `num_envs` may be a function of the layouts of the observations and the actions. An `info`
-        maps each key that any env gave to a list of every env's value, or None.
+        `num_envs` may be a function of the layouts of the observations and the actions;
+        `fixed_envs` overrules it. An `info` maps each key that any env gave to a list of every
+        env's value, or None. With no `workers`, the envs step in this process.
         """
+        if self.fixed_envs and not isinstance(found := self._found(), gym.Env):
+            with blaming(f"cannot make {self.env}"):
+                inner = self._built(found)
+                keys = self._keys(inner.single_observation_space)
+                return GivenEnvs(inner, keys, self.noise, owned=inner is not found)
         if backend == "gymnasium":
 
             def count(first: gym.Env) -> int:
                 layouts = self._layouts(first.observation_space, first.action_space)
-                return num_envs(*layouts) if callable(num_envs) else num_envs
+                return self.fixed_envs or (num_envs(*layouts) if callable(num_envs) else num_envs)
 
             return SerialEnvs(self.make, count)
+        threads = workers or threads
         if callable(num_envs):
             with closing(self.make_vector(1, seed, backend)) as one:
                 layouts = self.layouts(one)
@@ -157,14 +240,37 @@ class Task:
         return Layout.of_observations(space, keys), Layout.of_actions(actions)
 
 
-def _is_registered(name: str) -> bool:
-    return name in gym.registry or find_highest_version(*parse_env_id(name)[:2]) is not None
+class _Lent(gym.Wrapper):
+    """An env that its user made, and will close."""
+
+    def close(self) -> None:
+        pass
 
 
-def _is_atari(spec: EnvSpec) -> bool:
-    """Whether this is a game whose registration leaves the preprocessing to agog."""
-    own_view = spec.namespace != "ALE" and "obs_type" in spec.kwargs
-    return spec.entry_point == "ale_py.env:AtariEnv" and not own_view
+def _check_source(env: Any, kwargs: dict[str, Any]) -> None:
+    if isinstance(env, _MADE) and kwargs:
+        raise AgogError("env_kwargs cannot reach an environment that is already made")
+    if not isinstance(env, (str, EnvSpec, *_MADE)) and not callable(env):
+        raise AgogError(
+            "an environment is an id, a class, a function that makes one, a gymnasium.Env or a "
+            f"gymnasium.vector.VectorEnv, not {type(env).__name__} {reprlib.repr(env)}"
+        )
+
+
+def _name(env: Any) -> str:
+    while isinstance(env, partial):
+        env = env.func
+    if isinstance(env, _MADE):
+        env = getattr(env.unwrapped, "spec", None) or type(env.unwrapped)
+    if isinstance(env, str | EnvSpec):
+        return env if isinstance(env, str) else env.id
+    return getattr(env, "__name__", type(env).__name__).strip("<>")
+
+
+def _is_json(value: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        return bool(json.dumps(value))
+    return False
 
 
 @cache

@@ -168,7 +168,7 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
 
 def _play(policy: Any, trial: Trial, pulse: Any) -> list[list[Episode]]:
     policy = policy() if isinstance(policy, type) else policy
-    rule = SuccessRule(trial.success, trial.task.spec().reward_threshold)
+    rule = SuccessRule(trial.success, trial.task.threshold)
     tracker = EpisodeTracker(rule, 1)
     with closing(trial.task.make()) as env:
         env.action_space.seed(trial.seeds[0])

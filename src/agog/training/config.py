@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from agog.envs.success import SuccessRule
@@ -83,8 +83,12 @@ class RunConfig:
         except (KeyError, TypeError) as error:
             raise AgogError(f"the run's settings are damaged ({error})") from error
 
+    def to_json(self) -> dict[str, Any]:
+        # `asdict` would copy the user's env.
+        return asdict(replace(self, task=Task(""))) | {"task": self.task.describe()}
+
     def success_rule(self) -> SuccessRule:
-        return SuccessRule(self.success, self.task.spec().reward_threshold)
+        return SuccessRule(self.success, self.task.threshold)
 
     def split_overrides(self, agent: type, reward: type) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the agent's overrides and the engine's, given the two classes of settings."""

@@ -26,7 +26,6 @@ from agog.engine.schedule import weight_at
 from agog.engine.units import RewardUnit
 from agog.envs.episodes import EpisodeTracker, figures
 from agog.envs.success import NoRule
-from agog.envs.task import Task
 from agog.errors import AgogError, require
 from agog.history.segments import BEGINNING
 from agog.nets import checked_device
@@ -122,12 +121,6 @@ def derived_seed(*entropy: int) -> int:
     return int(np.random.SeedSequence(entropy).generate_state(1)[0] >> 2)
 
 
-def time_limit(task: Task) -> int | None:
-    """The limit that Gymnasium puts on an episode's steps. An env may have one of its own."""
-    limit = task.env_kwargs.get("max_episode_steps") or task.spec().max_episode_steps
-    return limit if limit and limit > 0 else None
-
-
 def check_same_spaces(layouts: tuple[Layout, Layout], state: Mapping[str, Any]) -> None:
     """Raise if the environment's spaces are not those that a checkpoint was trained on."""
     for name, layout in zip(("observations", "actions"), layouts, strict=True):
@@ -185,7 +178,7 @@ class Run:
         self.agent = kind(
             Setup(*layouts, settings, np.random.default_rng([config.seed, 1]), device, unit)
         )
-        self.stats = EpisodeStats(rule, time_limit(task))
+        self.stats = EpisodeStats(rule, task.time_limit)
         self.collector = collector = Collector(
             envs, layouts, EpisodeTracker(rule, num_envs), unit, env_seed
         )
@@ -242,7 +235,7 @@ class Run:
         self.disk = DiskWatch(folder, self.max_steps, self.deadline)
         self.collector.should_stop, self.collector.max_steps = self._should_stop, self.max_steps
         with stopping_on_signals(self):
-            self.group.from_leader(lambda: folder.write_settings(asdict(config)))
+            self.group.from_leader(lambda: folder.write_settings(config.to_json()))
             engine = self._equip(folder)
             self.watchers = [watch] if watch else []
             self.watchers += (

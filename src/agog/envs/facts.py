@@ -1,0 +1,28 @@
+"""Reads a task's threshold and time limit from an environment that is already made."""
+
+from typing import Any, NamedTuple
+
+from gymnasium.vector import VectorEnv
+from gymnasium.wrappers import TimeLimit
+
+
+class Facts(NamedTuple):
+    threshold: float | None
+    time_limit: int | None
+    fixed_envs: int | None = None
+
+
+def facts_of(env: Any) -> Facts:
+    """Read an env's spec and TimeLimit wrappers, or those of a vector environment's first env."""
+    inner = env.unwrapped
+    if isinstance(env, VectorEnv):
+        if hasattr(inner, "envs"):
+            return facts_of(inner.envs[0])._replace(fixed_envs=env.num_envs)
+        spec = inner.get_attr("spec")[0] if hasattr(inner, "get_attr") else inner.spec
+        limit = getattr(inner, "max_episode_steps", None) or (spec and spec.max_episode_steps)
+        return Facts(spec and spec.reward_threshold, limit, env.num_envs)
+    limits = []
+    while env is not inner:
+        limits += [env._max_episode_steps] if isinstance(env, TimeLimit) else []
+        env = env.env
+    return Facts(inner.spec and inner.spec.reward_threshold, min(limits, default=None))
