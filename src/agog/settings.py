@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from decimal import Decimal
 from numbers import Integral, Real
 from pkgutil import resolve_name
 from traceback import extract_tb
@@ -12,6 +13,8 @@ from agog.errors import AgogError, choose, unknown
 
 T = TypeVar("T")
 
+MAX_COUNT = 2**62
+_UNITS = {"k": "e3", "m": "e6"}
 _KINDS = {bool: (bool, "true or false"), int: (Integral, "a whole number"), str: (str, "text")}
 
 
@@ -43,6 +46,17 @@ def checked(
     if kind in (int, float) and not (math.isfinite(plain) and low <= plain <= high):
         raise AgogError(f"{name} must be finite and between {low} and {high}, not {value!r}")
     return plain
+
+
+def read_count(text: str) -> int:
+    """Read a whole number, written as 2000000, 2e6, 2M or 2000k."""
+    try:
+        number = Decimal(text[:-1] + _UNITS.get(text[-1:].lower(), text[-1:]))
+        if abs(number) <= MAX_COUNT and number == int(number):
+            return int(number)
+    except ArithmeticError:
+        pass
+    raise AgogError(f"{text!r} is not a whole number, such as 50000, 5e4 or 50k")
 
 
 def configure(settings: type[T], overrides: Mapping[str, Any]) -> T:

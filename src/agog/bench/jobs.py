@@ -14,17 +14,18 @@ from agog.agents import AGENTS
 from agog.agents.base import Agent
 from agog.bench import rivals
 from agog.bench.suites import Contender, Trial
+from agog.checkpoint.disk import rename
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.rewards.building import reward_class
 from agog.settings import configure, resolve
-from agog.training import run as driver
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
+from agog.training.run import train
 
 CURVE_POINTS = 100
 WARM_UP_STEPS = 10_000
-PLAN_FIELDS = ("agent", "backend", "device", "history", "threads")
+CONFIG_FIELDS = ("agent", "backend", "device", "history", "threads")
 
 Result = dict[str, Any]
 
@@ -67,7 +68,7 @@ class Job:
 
     def config(self) -> RunConfig:
         trial, settings = self.trial, dict(self.contender.settings)
-        chosen = {name: settings.pop(name) for name in PLAN_FIELDS if name in settings}
+        chosen = {name: settings.pop(name) for name in CONFIG_FIELDS if name in settings}
         return RunConfig(
             Task(trial.env, noise=trial.noise),
             trial.limits(self.minutes),
@@ -107,8 +108,8 @@ def carry_out(job: Job, runs: Path | None = None) -> Result:
             result = _train(job, Path(scratch))
             if runs is not None:
                 if (runs / job.key).exists():  # it stopped at a lower limit
-                    (runs / job.key).rename(Path(scratch, "earlier"))
-                Path(scratch, "run").rename(runs / job.key)
+                    rename(runs / job.key, Path(scratch, "earlier"))
+                rename(Path(scratch, "run"), runs / job.key)
     curve = result.pop("curve")
     return {
         "task": job.trial.name,
@@ -125,9 +126,9 @@ def _train(job: Job, scratch: Path) -> Result:
     config, folder = job.config(), scratch / "run"
     if job.homes is not None:
         # Loading compiled loops is start-up, as the rivals' imports are.
-        driver.train(replace(config, limits=Limits(WARM_UP_STEPS)), scratch / "warm-up")
+        train(replace(config, limits=Limits(WARM_UP_STEPS)), scratch / "warm-up")
     started = time.process_time()
-    summary = driver.train(config, folder)
+    summary = train(config, folder)
     cpu_seconds = time.process_time() - started
     if summary["interrupted"]:
         raise InterruptedError("a signal stopped the run")

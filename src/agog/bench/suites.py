@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from agog.errors import AgogError
+from agog.settings import read_count
 from agog.training.config import Limits
 
 NOISES = ("static", "remote", "drift", "clock", "region", "sticky")
@@ -60,18 +61,16 @@ class Suite:
 
     def trial(self, text: str) -> Trial:
         """Read `ID[+noise][@steps]`. A task that a suite knows keeps its limit and its rule."""
-        parts = re.fullmatch(r"([^+@]+)(?:\+([^+@]+))?(?:@(\d+)([kKmM]?))?", text)
+        parts = re.fullmatch(r"([^+@]+)(?:\+([^+@]+))?(?:@(\d[^@]*))?", text)
         if parts is None:
             raise AgogError(
                 f"a task is written ID[+noise][@steps], as in CartPole-v1@50k: {text!r}"
             )
-        env, noise, steps, unit = parts.groups()
+        env, noise, steps = parts.groups()
         known = [t for suite in (self, *SUITES.values()) for t in suite.trials if t.env == env]
         exact = [trial for trial in known if trial.noise == noise]
         trial = replace([*exact, *known, Trial(env)][0], noise=noise)
-        if steps is None:
-            return trial
-        return replace(trial, steps=int(steps) * {"": 1, "k": 1000, "m": 10**6}[unit.lower()])
+        return trial if steps is None else replace(trial, steps=read_count(steps))
 
 
 def _grid(name: str, steps: int, noise: str | None = None) -> Trial:

@@ -35,8 +35,8 @@ def replacing(path: Path, previous: Path | None = None, folder: bool = False) ->
             elif path.is_dir():
                 path.rmdir()  # Windows renames nothing onto a folder, even an empty one
             if previous is not None and path.exists():
-                _rename(path, previous)
-            _rename(partial, path)
+                rename(path, previous)
+            rename(partial, path)
     except OSError as error:
         if error.errno is None or ".partial" not in str(error.filename or ".partial"):
             raise  # it is about some other file
@@ -75,7 +75,7 @@ def _sync_path(path: Path, flags: int) -> None:
         os.close(handle)
 
 
-def _rename(source: Path, target: Path) -> None:
+def rename(source: Path, target: Path) -> None:
     """Windows and its network shares refuse while a reader or a virus scanner has either file."""
     deadline = time.monotonic() + PATIENCE
     while True:

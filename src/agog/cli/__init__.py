@@ -25,7 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for module in iter_modules(commands.__path__):
-    app.command(module.name)(import_module(f"{commands.__name__}.{module.name}").command)
+    found = import_module(f"{commands.__name__}.{module.name}")
+    app.command(module.name, cls=getattr(found, "Parser", None))(found.command)
 
 
 @app.callback(invoke_without_command=True)

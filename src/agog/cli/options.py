@@ -1,28 +1,21 @@
 """Options that mean the same in several commands. Each is declared here, once."""
 
 import json
-from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from agog.errors import AgogError
-
-UNITS = {"k": "e3", "m": "e6"}
-MAX_COUNT = 2**62
+from agog.settings import read_count
 
 
 def count(text: str | int) -> int:
-    """Read a whole number, written as 2000000, 2e6, 2M or 2000k."""
-    text = str(text)
+    """`read_count`, with an error that Typer shows beside the option's name."""
     try:
-        number = Decimal(text[:-1] + UNITS.get(text[-1:].lower(), text[-1:]))
-        if abs(number) <= MAX_COUNT and number == int(number):
-            return int(number)
-    except ArithmeticError:
-        pass
-    raise BadParameter(f"{text!r} is not a whole number, such as 50000, 5e4 or 50k")
+        return read_count(str(text))
+    except AgogError as error:
+        raise BadParameter(str(error)) from None
 
 
 def counted(help: str) -> Any:

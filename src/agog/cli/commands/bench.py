@@ -7,19 +7,39 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
+from typer.core import TyperCommand
 
+from agog.bench import measures
+from agog.cli.measuring import parser_of
 from agog.cli.options import Minutes, Overrides, Success, UntilReturn, Workers, assigned, counted
 from agog.cli.output import MISSED, AsJson, print_json, quiet_stdout, readable, show_plot, table
 from agog.errors import AgogError, unknown
 from agog.settings import checked
 
 SUITE_HELP = (
-    "quick, minigrid, noise, control, discrete, pixels, steps, ablation, records, throughput, "
-    "interfaces or rivals."
+    "quick, minigrid, noise, control, discrete, confirmed, pixels, steps, ablation, records, "
+    "throughput, interfaces or rivals. These have their own arguments, as `agog bench NAME --help` "
+    f"shows: {', '.join(measures.FILES)}."
 )
 MAX_SEEDS = 10_000
 
 Texts = list[str] | None
+
+
+class Parser(TyperCommand):
+    """Hands the arguments of a benchmark that is not a sweep to that benchmark's own parser."""
+
+    def make_context(
+        self, info_name: Any, args: list[str], parent: Any = None, **extra: Any
+    ) -> Any:
+        if args and args[0] in measures.FILES:
+            name, *rest = args
+            return parser_of(name).make_context(f"{info_name} {name}", rest, parent, **extra)
+        return super().make_context(info_name, args, parent, **extra)
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Benchmarks with their own arguments"):
+            formatter.write_dl([(name, measures.summary(name)) for name in measures.FILES])
 
 
 def command(
@@ -68,8 +88,10 @@ def command(
     with quiet_stdout():
         from agog.bench.suites import SUITES
 
+        if suite in measures.FILES:
+            raise AgogError(f"put the name before the options: agog bench {suite} --help")
         if suite not in (*SUITES, "throughput"):
-            raise unknown("suite", suite, [*SUITES, "throughput", "interfaces"])
+            raise unknown("suite", suite, [*SUITES, "throughput", "interfaces", *measures.FILES])
         out = out or Path("bench", suite)
         if suite == "throughput":
             from agog.bench import throughput

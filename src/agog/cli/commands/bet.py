@@ -4,9 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from agog.cli.options import MAX_COUNT, FixedSeed, Minutes, Out, Resume, counted
+from agog.cli.options import FixedSeed, Minutes, Out, Resume, counted
 from agog.cli.output import INTERRUPTED, AsJson, quiet_stdout, show
-from agog.settings import checked
+from agog.settings import MAX_COUNT, checked
 
 
 def command(

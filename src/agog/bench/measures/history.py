@@ -1,39 +1,43 @@
-"""Measures the history, the compressor and the report on the transitions of a real run.
+"""What a run's history costs to write, to compress and to report on."""
 
-agog train MiniGrid-KeyCorridorS3R3-v0 --out runs/million
-python benchmarks/history.py runs/million write compress xz scale
-"""
-
-import json
 import lzma
-import os
-import resource
-import subprocess
-import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
 import numpy as np
 
+from agog.bench.measures import Row, Rows, _process
 from agog.checkpoint.run_folder import RunFolder
+from agog.errors import AgogError, choose
 from agog.history import History, HistoryWriter
 from agog.history.compress import compress, decompress
+from agog.settings import checked
 
 
-def timed(function, *args):
+def timed(function: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     start = time.process_time()
     return function(*args), time.process_time() - start
 
 
-def rewrite(history, folder, steps):
-    """Write a history's blocks again, round and round. Returns the seconds spent writing."""
+def rewrite(history: History, folder: Path, steps: int) -> tuple[float, dict[int, int]]:
+    """Write a history's blocks again, round and round.
+
+    Returns the seconds spent writing, and the peak memory in MB by the steps written.
+    """
+    import resource  # Windows has none
+
     writer, seconds = HistoryWriter(folder, history.observations, history.actions), 0.0
     peaks, written = {}, 0
     while written < steps:
         for chunk, block in zip(history.chunks, history.blocks(), strict=True):
             notes, bonus = chunk.notes(), np.zeros(block.valid.shape, "f")
+            if notes is None:
+                raise AgogError("this needs a history that has the engine's notes on every chunk")
             bonus[block.valid] = notes.read("bonus")
             writer.positions += [notes.read("positions")] if "positions" in notes else []
             seconds += timed(writer.add, block, bonus)[1]
@@ -43,7 +47,7 @@ def rewrite(history, folder, steps):
     return seconds + timed(writer.close)[1], peaks
 
 
-def write(run, scratch):
+def write(run: Path, scratch: Path) -> Row:
     """What the history costs in bytes, and in time to write."""
     history = History(run)
     seconds, _ = rewrite(history, scratch / "again", len(history))
@@ -53,18 +57,19 @@ def write(run, scratch):
     }
 
 
-def round_trip(run, scratch):
+def round_trip(run: Path, scratch: Path) -> Row:
     result, seconds = timed(compress, run, scratch / "file")
     _, back = timed(decompress, scratch / "file", scratch / "restored")
     pairs = zip(*(History(path, True).chunks for path in (run, scratch / "restored")), strict=True)
-    for ours, theirs in ((a.record(), b.record()) for a, b in pairs):
-        assert all(
-            ours.read(k).tobytes() == theirs.read(k).tobytes() for k in ours.facts["columns"]
-        )
-    return result | {"seconds": seconds, "decode_seconds": back}
+    exact = all(
+        ours.read(name).tobytes() == theirs.read(name).tobytes()
+        for ours, theirs in ((a.record(), b.record()) for a, b in pairs)
+        for name in ours.facts["columns"]
+    )
+    return result | {"seconds": seconds, "decode_seconds": back, "ok": exact}
 
 
-def xz(run, _):
+def xz(run: Path, _: Path) -> Row:
     """xz -9 on the arrays as stored: each observation once, and each env's steps together."""
     records = [chunk.record() for chunk in History(run, superseded=True).chunks]
     size, start = 0, time.process_time()
@@ -75,29 +80,36 @@ def xz(run, _):
     return {"file_bytes": size, "seconds": time.process_time() - start}
 
 
-def scale(run, scratch):
-    """Repeat the run to 10M steps: the writer's peak memory on the way, and then a report."""
+def scale(run: Path, scratch: Path, steps: int) -> Row:
+    """Repeat the run to `steps`: the writer's peak memory on the way, and then a report."""
     folder = RunFolder(scratch / "long")
-    _, peaks = rewrite(History(run), folder.history_path, 10_000_000)
+    _, peaks = rewrite(History(run), folder.history_path, steps)
     folder.write_settings(RunFolder(run).read_settings())
     chunks = History(folder.path).chunks
     for chunk, row in zip(chunks, cycle(RunFolder(run).read_metrics())):
         folder.log(row | {"steps": chunk.start + chunk.steps, "seconds": chunk.start / 2e4})
-    page, start = scratch / "report.html", time.perf_counter()
-    command = [sys.executable, "-m", "agog", "report", folder.path, "--out", page]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
+    page = scratch / "report.html"
+    report = _process.agog("report", folder.path, "--out", page)
     return {
         "writer_peak_megabytes": peaks,
-        "report_seconds": time.perf_counter() - start,
-        "report_cpu_seconds": usage.ru_utime + usage.ru_stime,
-        "report_megabytes": usage.ru_maxrss // 1024,
+        "report_seconds": report.seconds,
+        "report_cpu_seconds": report.cpu_seconds,
+        "report_megabytes": report.megabytes,
         "page_bytes": page.stat().st_size,
     }
 
 
-if __name__ == "__main__":
-    parts = {"write": write, "compress": round_trip, "xz": xz, "scale": scale}
-    for name in sys.argv[2:]:
+def measure(
+    run: Annotated[Path, "A run's folder."],
+    parts: Annotated[list[str] | None, "write, compress, xz or scale. By default, all."] = None,
+    *,
+    steps: Annotated[int, "How far scale repeats the run."] = 10_000_000,
+) -> Rows:
+    _process.require_linux()
+    if not len(History(run)):
+        raise AgogError(f"the history of {run} has no steps")
+    known: dict[str, Callable[[Path, Path], Row]] = {"write": write, "compress": round_trip}
+    known |= {"xz": xz, "scale": partial(scale, steps=checked("steps", steps, int, low=1))}
+    for name, part in [(name, choose("part", name, known)) for name in parts or known]:
         with TemporaryDirectory() as scratch:
-            print(name, json.dumps(parts[name](sys.argv[1], Path(scratch))), flush=True)
+            yield {"part": name, **part(run, Path(scratch))}

@@ -1,12 +1,10 @@
-"""Trains runs made to have each fault, and healthy ones, and prints what is diagnosed.
+"""What is diagnosed in runs that are made to have each fault, and in healthy ones."""
 
-python benchmarks/diagnoses.py [FOLDER]
-"""
-
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated, Any
 
+from agog.bench.measures import Rows
 from agog.envs.task import Task
 from agog.training.config import Limits, RunConfig
 from agog.training.run import train
@@ -16,7 +14,7 @@ WALLED_IN = {"desc": ["SFH", "FHH", "HHG"], "is_slippery": False}
 RECKLESS = {"entropy": 0.0, "learning_rate": 0.02, "clip": 100.0, "epochs": 10}
 
 # The fault that each run is made to have, if any; its task, steps, reward and settings.
-CASES = [
+CASES: list[tuple[str | None, Task, int, str, dict[str, Any]]] = [
     ("chasing noise", Task(CORRIDOR, noise="static"), 30_000, "rnd", {}),
     ("bonus drowning the task's reward", Task(DOOR), 40_000, "wonder", {"weight": 10.0}),
     ("policy collapsed", Task(DOOR), 40_000, "none", RECKLESS),
@@ -31,23 +29,16 @@ CASES = [
 ]
 
 
-def main(folder: Path) -> int:
-    wrong = 0
-    for number, (fault, task, steps, reward, overrides) in enumerate(CASES):
-        summary = train(
-            RunConfig(task, Limits(steps), reward, overrides=overrides), folder / str(number)
-        )
-        found = summary["diagnosis"]
-        right = fault in found if fault else not found
-        wrong += not right
-        print(
-            f"{'ok' if right else 'WRONG':5} {task.env} {task.noise or ''} {reward}: made for "
-            f"{fault or 'health'}; return {summary['return']:.3g}; found {list(found)}",
-            flush=True,
-        )
-    return wrong
-
-
-if __name__ == "__main__":
+def measure(
+    *,
+    steps: Annotated[int | None, "For every run, in place of its own."] = None,
+    out: Annotated[Path | None, "Keep the runs in this folder."] = None,
+) -> Rows:
     with TemporaryDirectory() as scratch:
-        sys.exit(main(Path([*sys.argv, scratch][1])))
+        for number, (fault, task, usual, reward, overrides) in enumerate(CASES):
+            config = RunConfig(task, Limits(steps or usual), reward, overrides=overrides)
+            summary = train(config, Path(out or scratch, str(number)))
+            found = list(summary["diagnosis"])
+            row = {"task": task.env, "noise": task.noise, "reward": reward, "made_for": fault}
+            right = fault in found if fault else not found
+            yield row | {"return": summary["return"], "found": found, "ok": right}
