@@ -10,9 +10,11 @@ import numpy as np
 from agog import AgogError, checkpoint
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
+from agog.training.building import Run
 from agog.training.config import Limits, RunConfig
+from agog.training.loop import Loop
 from agog.training.process_group import launched
-from agog.training.run import Run, train
+from agog.training.run import train
 
 out = Path(sys.argv[1])
 plan = RunConfig(
@@ -23,7 +25,7 @@ with launched() as group:
         with ExitStack() as stack:
             run = Run(replace(plan, reward=reward), stack, group)
             (out / reward).mkdir(exist_ok=True)
-            run.drive(RunFolder(out / reward), None)
+            Loop(run, RunFolder(out / reward)).drive()
         engine = run.collector.curiosity.state()
         state = {name: engine[name] for name in ("reward", "scale", "hasher")}
         if counts := state["reward"].pop("counts", None):

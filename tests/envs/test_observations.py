@@ -17,10 +17,11 @@ from agog.envs.noise import KINDS
 from agog.envs.task import Task
 from agog.nets.input_encoder import Convolutions
 from agog.spaces.parts import as_image
+from agog.training.building import Run
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
 from agog.training.process_group import ALONE
-from agog.training.run import Run, resume, train
+from agog.training.run import resume, train
 
 TWO = spaces.Discrete(2)
 ODD = spaces.Sequence(TWO)

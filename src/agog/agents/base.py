@@ -12,11 +12,15 @@ from agog.agents.policy import Policy as Policy
 from agog.checkpoint import Stateful
 from agog.engine.units import RewardUnit
 from agog.errors import AgogError
+from agog.settings import setting
 from agog.spaces import Layout
+from agog.spaces.components import Components
+from agog.steps import Steps
 from agog.util.sizing import COPIES, afford, step_bytes, thinning
 
 MAX_DENSE = 2**14
 USUAL_ROLLOUT = 128  # steps of each env between two calls of `collect`, at most
+STEPS_PER_ADVANCE = 4096  # by default, and so between two rows of the log
 
 
 @dataclass(frozen=True)
@@ -43,10 +47,26 @@ def check_dense(setup: Setup) -> None:
         )
 
 
-class Agent(Stateful):
-    """A learner. `Settings` is a dataclass of what users may set, with a field `num_envs`."""
+@dataclass(frozen=True)
+class Settings:
+    num_envs: int = setting(16, low=1)
+    rollout: int = setting(16, low=1)  # steps of each env between two calls of `learn`
 
-    Settings: ClassVar[type]
+
+class Agent(Stateful):
+    """A learner. Write `act` and `learn`; or, for full control, `advance` and `policy`.
+
+    Attributes:
+        Settings: A dataclass of what users may set, with a field `num_envs`. The default has that
+            and `rollout`, and can be derived from.
+        saved: The attributes that a checkpoint keeps. By default, the modules, optimisers, tensors
+            and arrays that `__init__` sets.
+        setup: The layouts `observations` and `actions`, the `device`, and the user's `network`.
+        settings: The run's values of `Settings`.
+        rng: A NumPy generator. The run seeds PyTorch's own as well.
+    """
+
+    Settings: ClassVar[type] = Settings
     saved: ClassVar[tuple[str, ...]] = ("rng",)
 
     def __init__(self, setup: Setup) -> None:
@@ -82,8 +102,86 @@ class Agent(Stateful):
 
         Stop stepping as soon as `collector.stopping` is true.
         """
+        start = collector.steps
+        while True:
+            for _ in range(self.settings.rollout):
+                self.step(collector)
+                if collector.stopping:
+                    break
+            recorded, bonus = collector.collect()
+            steps, figures = Steps.check(recorded, collector.observations, collector.actions), None
+            if steps.valid.any():
+                figures = self.learn(steps[steps.valid], bonus[steps.valid].astype(float))
+            if collector.stopping or collector.steps >= start + STEPS_PER_ADVANCE:
+                return dict(figures or {})
+
+    def step(self, collector: Collector) -> None:
+        """Choose an action in each env, and take it."""
+        collector.step(_acted(self, collector.obs, collector.action_mask, self.rng, True))
+
+    def act(
+        self,
+        obs: Components,
+        action_mask: np.ndarray | None,
+        rng: np.random.Generator,
+        explore: bool,
+    ) -> Any:
+        """Return an action for each env, as a vector environment takes them.
+
+        Args:
+            obs: Each env's `categories`, `reals` and `images`.
+            action_mask: [env, action]: which are allowed. None if the task has no masks.
+            rng: Draw random numbers from this.
+            explore: True in training, and False in a trained policy.
+        """
+        raise NotImplementedError
+
+    def learn(self, steps: Steps, bonus: np.ndarray) -> Mapping[str, Any] | None:
+        """Learn from a flat batch of new transitions, in order. May return figures to log."""
         raise NotImplementedError
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Policy:
         """Return a policy that acts as this agent does, with episodes of its own."""
-        raise NotImplementedError
+        return ActingPolicy(self, num_envs, rng, greedy)
+
+    def _saved_names(self) -> dict[str, type]:
+        names = super()._saved_names()
+        if list(names) != ["rng"] or type(self).state is not Agent.state:
+            return names
+        # Otherwise an agent that names nothing would be loaded untrained, without a word.
+        return names | {
+            name: type(self)
+            for name, value in vars(self).items()
+            if hasattr(value, "state_dict") or isinstance(value, np.ndarray | torch.Tensor)
+        }
+
+
+class ActingPolicy(Policy):
+    """The policy of an agent that has `act`."""
+
+    def __init__(self, agent: Agent, num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
+        super().__init__(agent.setup, num_envs, rng, greedy)
+        self.agent = agent
+
+    def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
+        return _acted(self.agent, obs, self.action_mask, self.rng, False)
+
+
+@torch.no_grad()
+def _acted(
+    agent: Agent, obs: Components, mask: np.ndarray | None, rng: np.random.Generator, explore: bool
+) -> Components:
+    action = agent.act(obs, mask, rng, explore)
+    return agent.setup.actions.split(action, (len(obs),), "the agent's action")
+
+
+def check_agent(kind: type[Agent]) -> None:
+    """Raise if a user's class lacks what a run will ask of it."""
+    for either in ("act", "policy"), ("learn", "advance"):
+        if all(getattr(kind, name) is getattr(Agent, name) for name in either):
+            raise AgogError(f"the agent {kind.__qualname__} needs a method {' or '.join(either)}")
+    if "num_envs" not in getattr(kind.Settings, "__dataclass_fields__", ()):
+        raise AgogError(
+            f"{kind.__qualname__}.Settings must be a dataclass with a field num_envs: "
+            "derive it from agog.Agent.Settings"
+        )

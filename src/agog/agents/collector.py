@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
+from agog.agents.info_means import InfoMeans
 from agog.agents.positions import positions
 from agog.engine.curiosity import Curiosity
 from agog.engine.units import RewardUnit, usual_size
@@ -78,7 +79,7 @@ class Collector:
         self._positions: list[np.ndarray] = []
         self._rows = 0
         self._units: list[float] = []  # of each recorded row's bonus
-        self._sums = np.zeros(3)
+        self._sums, self.infos = np.zeros(3), InfoMeans()
         self.restart(seed)
 
     def restart(self, seed: int | None = None) -> None:
@@ -127,6 +128,7 @@ class Collector:
         self.reward, self.restarted = reward.astype(float) / self._units[-1], ~(row.valid[0] | idle)
         self.steps += int(np.count_nonzero(row.valid))
         self.tracker.add(reward, terminated, truncated, row.valid[0], info)
+        self.infos.add(info, row.valid[0])
         self._rows += 1
         if self._rows % POSITIONS_EVERY == 0:
             places = positions(self.envs, info)

@@ -17,9 +17,9 @@ from agog.checkpoint import replacing
 from agog.checkpoint.run_folder import RunFolder
 from agog.errors import AgogError, require
 from agog.report import pictures
+from agog.training.building import derived_seed
 from agog.training.config import RunConfig
 from agog.training.loading import load_policy
-from agog.training.run import derived_seed
 from agog.transitions import batch_of_one
 
 EPISODES = 3

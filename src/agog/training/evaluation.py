@@ -12,9 +12,9 @@ from agog.checkpoint.run_folder import RunFolder
 from agog.envs.episodes import figures
 from agog.errors import AgogError
 from agog.settings import checked
+from agog.training.building import check_same_spaces, derived_seed
 from agog.training.loading import load_run
 from agog.training.playing import Player
-from agog.training.run import check_same_spaces, derived_seed
 from agog.training.watchdog import Watchdog
 
 MAX_ENVS = 16

@@ -7,16 +7,13 @@ import numpy as np
 from numba import njit
 
 from agog.agents.base import Agent, Policy, Setup
-from agog.agents.collector import Collector
 from agog.errors import AgogError
 from agog.models.dirichlet import Numbering
 from agog.spaces import Layout
 from agog.spaces.components import Components
-from agog.steps import Steps
 from agog.util.q_update import choose_action
 
 MAX_CELLS = 2**24
-STEPS_PER_ADVANCE = 4096
 
 
 class TablePolicy(Policy):
@@ -57,30 +54,9 @@ class TableAgent(Agent):
             )
         return {}
 
-    def step(self, collector: Collector) -> None:
-        """Choose an action in each env, and take it."""
-        raise NotImplementedError
-
-    def learn(self, steps: Steps, bonus: np.ndarray) -> None:
-        """Learn from a flat batch of real transitions, in the order they came."""
-        raise NotImplementedError
-
     def task_values(self) -> np.ndarray:
         """Return the value of each state and action under the task's reward alone."""
         raise NotImplementedError
-
-    def advance(self, collector: Collector) -> dict[str, float]:
-        start = collector.steps
-        while True:
-            for _ in range(self.settings.rollout):
-                self.step(collector)
-                if collector.stopping:
-                    break
-            recorded, bonus = collector.collect()
-            steps = Steps.check(recorded, collector.observations, collector.actions)
-            self.learn(steps[steps.valid], bonus[steps.valid].astype(float))
-            if collector.stopping or collector.steps >= start + STEPS_PER_ADVANCE:
-                return {}
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Policy:
         return TablePolicy(self, num_envs, rng)
