@@ -65,7 +65,10 @@ def configure(settings: type[T], overrides: Mapping[str, Any]) -> T:
     values = {}
     for name, value in overrides.items():
         entry = choose("setting", name, known)
-        values[name] = checked(name, value, type(entry.default), **entry.metadata)
+        if "parse" in entry.metadata:  # a function that checks a value of any other kind
+            values[name] = entry.metadata["parse"](value)
+        else:
+            values[name] = checked(name, value, type(entry.default), **entry.metadata)
     return settings(**values)
 
 

@@ -1,20 +1,20 @@
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from gymnasium import spaces
+from hypothesis import given
+from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 from toys import Aim, Lock
 
 import agog
-from agog.agents.base import Setup
-from agog.agents.ppo.agent import PPO, Settings, advantages
+from agog.agents.ppo.agent import Settings, Targets, gae, ppo_loss
+from agog.agents.ppo.digits import Digits
 from agog.agents.ppo.distribution import ActionDistribution
 from agog.agents.ppo.input_scale import InputScaler
+from agog.checkpoint.run_folder import RunFolder
 from agog.engine import scaling
 from agog.envs.task import Task
-from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
@@ -31,63 +31,110 @@ def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
         valid=np.array([yes, yes, no, yes]),
     )
     values = np.array([1.0, 2, 8, 3, 4])[:, None].repeat(2, 1)
-    gains = advantages(np.ones((4, 2)), values, steps, discount=0.5, gae_lambda=0.5)
+    gains = gae(np.ones((4, 2)), values, steps, discount=0.5, gae_lambda=0.5)
     assert gains.T.tolist() == [[0.75, -1, 0, 0], [1.75, 3, 0, 0]]
 
 
-def published_loss(network, settings, choices, amounts, targets, outputs, sizes):
-    """The paper's loss and our shortfall, from PyTorch's own distributions."""
-    old, gains, returns, valid = targets
-    logits = outputs[:, : network.unused.numel()].unflatten(1, network.unused.shape)
-    options = [Categorical(logits=logits[:, at, :size]) for at, size in enumerate(sizes)]
-    normal = Normal(outputs[:, network.unused.numel() : -1], network.log_deviation.exp(), False)
-    logs = sum(option.log_prob(choice) for option, choice in zip(options, choices.T, strict=True))
-    # agog leaves the Gaussian's constant out of every log probability.
-    ratio = (logs + (normal.log_prob(amounts) + np.log(2 * np.pi) / 2).sum(1) - old).exp()
-    floors = [min(0.003, 0.02 / size) for size in sizes]
-    shortfalls = [f * (np.log(f) - o.logits).relu() for f, o in zip(floors, options, strict=True)]
-    assert not sizes or 0 < (torch.cat(shortfalls, 1) > 0).float().mean() < 1
-    objective = (
-        torch.minimum(ratio * gains, ratio.clamp(1 - settings.clip, 1 + settings.clip) * gains)
-        + settings.entropy * sum(option.entropy() for option in options)
-        + settings.real_entropy * normal.entropy().sum(1)
-        - settings.revival * sum(shortfall.sum(1) for shortfall in shortfalls)
-        - settings.value_weight * (outputs[:, -1] - returns).square()
+def published_loss(logits, allowed, means, deviation, values, batch, settings):
+    """The paper's loss and our shortfall, from PyTorch's own distributions, a step at a time."""
+    objectives = []
+    for row, (discrete, continuous, old, advantage, target, valid) in enumerate(
+        zip(*batch, strict=True)
+    ):
+        options = [
+            Categorical(logits=x[ok]) for x, ok in zip(logits[row], allowed[row], strict=True)
+        ]
+        places = [ok[:taken].sum() for ok, taken in zip(allowed[row], discrete, strict=True)]
+        normal = Normal(means[row], deviation, False)
+        logs = sum(option.log_prob(place) for option, place in zip(options, places, strict=True))
+        # agog leaves the Gaussian's constant out of every log probability.
+        ratio = (logs + (normal.log_prob(continuous) + np.log(2 * np.pi) / 2).sum() - old).exp()
+        floors = [min(0.003, 0.02 / len(option.logits)) for option in options]
+        below = [f * (np.log(f) - o.logits).relu() for f, o in zip(floors, options, strict=True)]
+        objective = (
+            min(ratio * advantage, ratio.clamp(1 - settings.clip, 1 + settings.clip) * advantage)
+            + settings.entropy * sum(option.entropy() for option in options)
+            + settings.real_entropy * normal.entropy().sum()
+            - settings.revival * sum(shortfall.sum() for shortfall in below)
+            - settings.value_weight * (values[row] - target) ** 2
+        )
+        objectives.append(objective * valid)
+    return -torch.stack(objectives).mean()
+
+
+@pytest.mark.parametrize(("choices", "reals"), [(1, 0), (0, 2), (3, 3)])
+def test_the_loss_is_the_published_one(choices, reals):
+    rng, rows, settings = np.random.default_rng(0), 48, Settings(real_entropy=0.1)
+
+    def normal(spread, *shape):
+        return torch.tensor(rng.normal(0, spread, shape), dtype=torch.float32)
+
+    leaves = [
+        normal(3, rows, choices, 9),
+        normal(1, rows, reals),
+        normal(0.3, reals),
+        normal(1, rows),
+    ]
+    logits, means, log_deviation, values = (leaf.requires_grad_() for leaf in leaves)
+    discrete, continuous = (
+        torch.tensor(rng.integers(9, size=(rows, choices))),
+        normal(1, rows, reals),
     )
-    return -(objective * valid).mean()
+    allowed = (normal(1, rows, choices, 9) > -0.5).scatter(2, discrete[..., None], True)
+    policy = ActionDistribution(logits, allowed, means, log_deviation)
+    old = policy.log_prob(discrete, continuous).detach() + normal(0.3, rows)
+    batch = Targets(discrete, continuous, old, *normal(1, 2, rows), 1.0 * (normal(1, rows) > -1))
+
+    ours = ppo_loss(policy, values, batch, settings, settings.revival).total
+    theirs = published_loss(logits, allowed, means, log_deviation.exp(), values, batch, settings)
+    assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
+    used = [leaf for leaf in leaves if leaf.numel()]
+    for got, wanted in zip(
+        *(torch.autograd.grad(loss, used) for loss in (ours, theirs)), strict=True
+    ):
+        assert (got - wanted).norm() <= 1e-4 * wanted.norm() > 0
 
 
-@pytest.mark.parametrize("memory", [False, True])
-@pytest.mark.parametrize(("sizes", "reals"), [((9,), 0), ((), 2), ((5, 2, 3), 3)])
-def test_the_slopes_by_hand_are_those_of_the_published_loss(sizes, reals, memory, monkeypatch):
-    monkeypatch.setattr("agog.nets.hardware._has_bfloat16", lambda: False)
-    rng, rows = np.random.default_rng(0), 96
-    parts = [*map(spaces.Discrete, sizes), *[spaces.Box(-1, 1, ())] * reals]
-    seen = Layout.of_observations(spaces.Tuple([spaces.Discrete(5), spaces.Box(-1, 1, (3,))]))
-    settings = Settings(memory=memory, last_actions=0, see_compressor=False, real_entropy=0.1)
-    actions = Layout.of_actions(spaces.Tuple(parts))
-    agent = PPO(Setup(seen, actions, settings, rng, torch.device("cpu")))
-    network, gradient = agent.network, agent.optimiser.gradient
-    agent.optimiser.values += torch.tensor(rng.normal(0, 0.03, len(gradient)))
-    network.head[-1].bias.data[: len(sizes) and 1] -= 6
-    inputs = Components(rng.integers(5, size=(rows, 1), dtype="i"), rng.normal(size=(rows, 3)))
-    given = inputs, torch.zeros(6, network.state_width), torch.tensor(rng.random((16, 6)) < 0.1)
-    batch = (
-        torch.tensor(rng.random((rows, len(sizes))) * sizes).long(),
-        torch.tensor(rng.normal(0, 0.6, (rows, reals))).float(),
+def rows_of(folder, steps=2048, **overrides):
+    overrides = {"num_envs": 8, "rollout": 32, **overrides}
+    train(RunConfig(Task("toys:Cue-v0"), Limits(steps), "none", overrides=overrides), folder)
+    return [row for row in RunFolder(folder).read_metrics() if "approx_kl" in row]
+
+
+def test_the_logged_figures_follow_the_update(tmp_path):
+    still, fast = (rows_of(tmp_path / str(rate), learning_rate=rate) for rate in (0, 0.03))
+    assert all(row["approx_kl"] < 1e-5 and row["clip_fraction"] == 0 for row in still)
+    assert all(abs(row["explained_variance"]) < 0.2 for row in still[:1])
+    assert still[0]["entropy"] == pytest.approx(np.log(2), abs=0.01)
+    assert still[0]["value_loss"] == pytest.approx(1, abs=0.3)
+    assert max(row["approx_kl"] for row in fast) > 1e-3 < max(row["clip_fraction"] for row in fast)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "wanted"),
+    [
+        ({"anneal": "linear"}, lambda done: 0.002 * (1 - done)),
+        ({"anneal": "cosine"}, lambda done: 0.002 * np.cos(np.pi * done / 2) ** 2),
+        ({"learning_rate": [[0, 0], [1024, 0.01]]}, lambda done: min(0.02 * done, 0.01)),
+    ],
+)
+def test_the_learning_rate_follows_its_schedule(tmp_path, overrides, wanted):
+    rows = rows_of(tmp_path, **overrides)
+    starts = np.array([0, *(row["steps"] for row in rows[:-1])]) / 2048
+    assert [row["learning_rate"] for row in rows] == pytest.approx([*map(wanted, starts)])
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 8]))
+def test_a_mask_leaves_only_allowed_actions_also_in_two_digits(seed, most):
+    rng, shape = np.random.default_rng(seed), Shape((5, 70, 3))
+    digits, mask = Digits(shape, most), rng.random((16, 78)) < 0.1
+    mask[np.arange(16)[:, None], shape.offsets[:-1] + rng.integers(shape.sizes, size=(16, 3))] = (
+        True
     )
-    targets = torch.tensor(rng.normal(0, 0.3, (4, rows))).float()
-    with torch.no_grad():
-        targets[0] += ActionDistribution(network, network(*given)[0], *batch).log_probability
-    targets[3] = targets[3] > -0.3
-
-    published_loss(network, settings, *batch, targets, network(*given)[0], sizes).backward()
-    wanted = [parameter.grad.clone() for parameter in network.parameters()]
-    gradient.zero_()
-    network.add_gradients(*given, partial(agent._slope, settings.revival, *batch, targets))
-    assert gradient.norm() > 0.01
-    for parameter, theirs in zip(network.parameters(), wanted, strict=True):
-        assert (parameter.grad - theirs).norm() <= 1e-4 * theirs.norm()
+    scores = rng.normal(size=(16, len(digits.shape.sizes), max(digits.shape.sizes)))
+    spelled = np.where(digits.allowed(mask, scores), scores, -np.inf).argmax(2)
+    action = digits.read(Components(spelled, np.zeros((16, 0)))).categories
+    assert np.take_along_axis(mask, shape.offsets[:-1] + action, 1).all()
 
 
 def play(policy, env):

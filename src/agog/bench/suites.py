@@ -174,7 +174,7 @@ SUITES = {
         (
             Contender("wonder"),
             *(Contender("wonder", {f"reward.{part}": off}) for part, off in _PARTS.items()),
-            Contender("wonder", {"see_compressor": False}),
+            Contender("wonder", {"see_compressor": True}),
         ),
     ),
     "records": Suite(

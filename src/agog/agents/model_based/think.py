@@ -12,10 +12,10 @@ from agog.agents.base import Setup, check_dense
 from agog.agents.collector import Collector
 from agog.agents.model_based.experience import Experience, tapped
 from agog.agents.ppo import agent as ppo
+from agog.agents.ppo.actor import Actor, Decision
 from agog.agents.ppo.network import ActorCritic
 from agog.errors import AgogError
 from agog.models.recurrent import SEQUENCES_AT_ONCE, RecurrentModel
-from agog.nets import Adam, seeded
 from agog.nets.fused_mlp import FusedMLP
 from agog.settings import setting
 from agog.spaces import Layout
@@ -28,7 +28,6 @@ from agog.training.loading import load_run
 class Settings(ppo.Settings):
     num_envs: int = setting(16, low=1)
     last_actions: int = 0
-    see_compressor: bool = False
     queries: int = 2  # for each action
     model_updates: int = 16  # after each rollout
     continues: str = ""  # the folder of a run on an earlier task
@@ -42,10 +41,9 @@ class QueryPolicy(ActorCritic):
     """
 
     def __init__(
-        self, plain: ActorCritic, actions: Shape, settings: Settings, model: RecurrentModel
+        self, shapes: tuple[Shape, Shape, Shape], settings: Settings, model: RecurrentModel
     ) -> None:
-        super().__init__(Shape(), actions, settings.width, memory=False)
-        self.trunk, self.input_scale = plain.trunk, plain.input_scale
+        super().__init__(*shapes, settings.width, memory=False)
         self.fused_mlp = FusedMLP(self.trunk, self.body)
         self.model, self.queries = model, settings.queries
         self.ask = nn.Linear(settings.width, model.width)
@@ -61,7 +59,7 @@ class QueryPolicy(ActorCritic):
         return self.head(hidden).float(), state
 
 
-class QueryActor(ppo.Actor):
+class QueryActor(Actor):
     """Keeps the model's state up to date with what really happens."""
 
     def __init__(
@@ -73,21 +71,21 @@ class QueryActor(ppo.Actor):
         self.seen = self.state.new_zeros(num_envs, self.model.seen.width)
 
     @torch.no_grad()
-    def decide_all(
-        self, obs: Components, reward: np.ndarray, restarted: np.ndarray
-    ) -> ppo.Decision:
+    def choose(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Decision:
         model = self.model
-        hidden = model.step(self.seen, model.done.encode(self.policy_inputs.action), self.state)[1]
+        assert self.inputs is not None
+        hidden = model.step(self.seen, model.done.encode(self.inputs.action), self.state)[1]
         going = hidden.new_tensor(~restarted[:, None])
         self.state = torch.cat([hidden, model.in_units(reward[:, None])], 1) * going
         self.seen = model.seen.encode(obs.pooled())
-        return super().decide_all(obs, reward, restarted)
+        return super().choose(obs, reward, restarted)
 
 
 class Think(ppo.PPO):
     """Alternates: PPO trains the controller with the model frozen, then the model learns."""
 
     Settings = Settings
+    network: QueryPolicy
     saved = ("model", "experience")  # type: ignore[assignment]
 
     def __init__(self, setup: Setup) -> None:
@@ -95,19 +93,12 @@ class Think(ppo.PPO):
         shapes = setup.observations.shape, setup.actions.shape
         if setup.settings.memory:
             raise AgogError("the agent 'think' has no memory but its model's; 'ppo' has its own")
+        if setup.network is not None:
+            raise AgogError("the agent 'think' has its own network; 'ppo' takes yours")
         if setup.settings.options:
             raise AgogError("the agent 'think' takes each choice whole; 'ppo' can split them")
         self.model = RecurrentModel(*shapes, setup.rng, setup.device)
         super().__init__(setup)
-        settings = self.settings
-        with seeded(self.rng):
-            self.network = QueryPolicy(self.network, shapes[1], settings, self.model).to(
-                setup.device
-            )
-        self.optimiser = Adam(
-            self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
-        )
-        self.actor.network = self.network
         self.experience = Experience(shapes[0].pooled(), shapes[1], self.rng)
 
     @classmethod
@@ -119,6 +110,9 @@ class Think(ppo.PPO):
         cls, observations: Layout, actions: Layout, settings: Any, fixed: Collection[str]
     ) -> Any:
         return super().sized(observations, actions, settings, {*fixed, "options"})
+
+    def new_network(self) -> QueryPolicy:
+        return QueryPolicy(self.network_shapes(), self.settings, self.model)
 
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> QueryActor:
         return QueryActor(self, num_envs, rng, greedy)

@@ -95,7 +95,7 @@ class WorldModel(Agent):
         check_dense(setup)
         super().__init__(setup)
         settings, self.decoder = self.settings, ActionDecoder(setup.actions)
-        exploring = ppo.Settings(num_envs=settings.num_envs, rollout=SEQUENCE)
+        exploring = ppo.Settings(num_envs=settings.num_envs, rollout=SEQUENCE, see_compressor=True)
         self.explorer = ppo.PPO(replace(setup, settings=exploring))
         self.experience = Experience(
             setup.observations.shape, setup.actions.shape, self.rng, MAX_BYTES

@@ -1,104 +1,52 @@
-"""Proximal policy optimisation (Schulman et al., 2017), for every action space."""
+"""Proximal policy optimisation (Schulman et al., 2017, arXiv:1707.06347), for every action space.
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from functools import partial
+Read down from `PPO.advance`: a rollout, its advantages, and some epochs of `ppo_loss`.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from agog.agents.actions import ActionDecoder
-from agog.agents.base import Agent, Policy, Setup
+from agog.agents.base import Agent, Setup
 from agog.agents.collector import Collector, Diverged
 from agog.agents.ppo import rollouts
+from agog.agents.ppo.actor import Actor, Decision
 from agog.agents.ppo.digits import Digits
 from agog.agents.ppo.distribution import ActionDistribution
-from agog.agents.ppo.input_scale import InputScaler
 from agog.agents.ppo.inputs import PolicyInputs
-from agog.agents.ppo.network import ActorCritic
+from agog.agents.ppo.network import ActorCritic, PolicyNetwork
+from agog.agents.ppo.own_network import OwnNetwork
+from agog.agents.ppo.settings import CONTINUOUS_LEARNING_RATE, Settings
 from agog.engine.hashing import StateHasher
 from agog.errors import AgogError
 from agog.nets import Adam, seeded
-from agog.settings import setting
 from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
 from agog.transitions import Transitions
 from agog.util.placement import placed_together
 
-SEQUENCE = 16  # with memory, gradients go back this many steps
 MAX_LOG_RATIO = 10
-CONTINUOUS_LEARNING_RATE = (
-    7e-4  # a faster one moves a narrow Gaussian so far that a good policy is lost
-)
-PLAYING_TEMPERATURE = 0.5  # a trained policy need not explore, but some chance breaks its loops
 
 
-@dataclass(frozen=True)
-class Settings:
-    num_envs: int = setting(32, low=1)
-    rollout: int = setting(128, low=1)
-    epochs: int = setting(3, low=1)
-    minibatches: int = setting(8, low=1)
-    learning_rate: float = 2e-3
-    discount: float = setting(0.99, high=1)
-    gae_lambda: float = setting(0.95, high=1)
-    clip: float = 0.2
-    value_weight: float = 0.25
-    entropy: float = 0.03  # for categorical actions
-    real_entropy: float = 0.003
-    revival: float = 3.0  # for an observation of a few categories
-    max_gradient_norm: float = setting(0.5, low=1e-9)
-    width: int = setting(128, low=2)
-    pixels: int = 0  # that the convolutions see of an image, at most; 0 for all
-    options: int = 0  # a choice among more is made as two digits; 0 for never
-    memory: bool = False
-    last_actions: int = 4
-    last_rewards: int = 0
-    see_compressor: bool = True
+class Targets(NamedTuple):
+    """What the loss needs of each step, beside the network's new outputs."""
+
+    discrete: Tensor  # the action that was taken
+    continuous: Tensor
+    log_prob: Tensor  # of that action, when it was taken
+    advantages: Tensor
+    returns: Tensor  # normalised
+    valid: Tensor  # 0 on the filler that follows an episode
 
 
-class Decision(NamedTuple):
-    """What went into one step's actions, and what came out."""
-
-    inputs: Components
-    state: Tensor
-    restarted: Tensor
-    outputs: Tensor
-    action: Components
-
-
-class Actor(Policy):
-    """Runs PPO's network on a batch of envs."""
-
-    def __init__(self, agent: "PPO", num_envs: int, rng: np.random.Generator, greedy: bool) -> None:
-        super().__init__(agent.setup, num_envs, rng, greedy)
-        self.network, self.device = agent.network, agent.setup.device
-        self.temperature = 0.0 if greedy else PLAYING_TEMPERATURE
-        self.policy_inputs = agent.new_inputs(num_envs)
-        self.needs_reward = agent.settings.last_rewards > 0
-        self.state = torch.zeros(num_envs, self.network.state_width, device=self.device)
-        self.decoder, self.digits = ActionDecoder(self.actions), agent.digits
-
-    def decide(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Components:
-        return self.to_action(self.decide_all(obs, reward, restarted))
-
-    @torch.no_grad()
-    def decide_all(self, obs: Components, reward: np.ndarray, restarted: np.ndarray) -> Decision:
-        inputs, state = self.policy_inputs.read(obs, reward, restarted), self.state
-        fresh = torch.as_tensor(restarted[None], device=self.device)
-        outputs, self.state = self.network(inputs, state, fresh)
-        action = self.network.sample(outputs, self.rng, self.temperature)
-        return Decision(inputs, state, fresh, outputs, action)
-
-    def to_action(self, decision: Decision) -> Components:
-        """Return the decision's action in the space's own units."""
-        action = decision.action
-        if action.reals.size:
-            action = Components(action.categories, self.decoder.in_bounds(action.reals))
-        self.policy_inputs.action = action
-        return self.digits.read(action)
+class Loss(NamedTuple):
+    total: Tensor
+    policy: Tensor  # this and the rest are for each step, to be logged
+    value: Tensor
+    log_ratio: Tensor
 
 
 class PPO(Agent):
@@ -109,39 +57,154 @@ class PPO(Agent):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        settings = self.settings
-        if settings.memory and settings.rollout % SEQUENCE:
-            raise AgogError(f"with memory, rollout must be a multiple of {SEQUENCE}")
+        settings, own = self.settings, setup.network is not None
         self.hasher = StateHasher(setup.observations.shape, setup.actions.shape)
-        self.digits = Digits(setup.actions.shape, settings.options)
-        seen = setup.observations.shape
-        images = seen.shrunk(settings.pixels).images
-        inputs = seen.pooled() + self.new_inputs(1).shape + Shape(images=images)
+        self.digits = Digits(setup.actions.shape, 0 if own else settings.options)
         with seeded(self.rng):
-            self.network = ActorCritic(inputs, self.digits.shape, settings.width, settings.memory)
-        self.input_scaler = InputScaler(seen, inputs)
-        self.input_scaler.begin(self.network)
-        self.network.to(setup.device)
-        self.optimiser = Adam(
-            self.network.parameters(), settings.learning_rate, settings.max_gradient_norm
-        )
+            self.network = self.new_network().to(setup.device)
+        if self.network.recurrent and settings.rollout % settings.bptt:
+            raise AgogError(f"with memory, rollout must be a multiple of {settings.bptt} (bptt)")
+        self.optimiser = Adam(self.network.parameters(), 0.0, settings.max_gradient_norm)
         self.actor = self.policy(settings.num_envs, self.rng)
         self.actor.temperature = 1.0
-        self.upcoming: Decision | None = None
+        self.upcoming: Decision | None = None  # made after the last rollout, for its final value
         self.updates = 0
 
-    @classmethod
-    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
-        rate = {"learning_rate": CONTINUOUS_LEARNING_RATE} if actions.shape.reals else {}
-        return {"see_compressor": curious, **rate}
+    def advance(self, collector: Collector) -> dict[str, float]:
+        def choose() -> Decision:
+            self.actor.action_mask = collector.action_mask
+            return self.actor.choose(collector.obs, collector.reward, collector.restarted)
 
-    @classmethod
-    def sized(
-        cls, observations: Layout, actions: Layout, settings: Any, fixed: Collection[str]
-    ) -> Any:
-        return rollouts.fitted(observations, actions, settings, fixed, SEQUENCE)
+        self.hasher.restore(collector.curiosity.hasher.state())
+        self.optimiser.lr = self.settings.learning_rate_at(collector.steps, collector.max_steps)
+        # A reset of every env is one that the last decision may not have foreseen.
+        decisions = [choose() if collector.restarted.all() else self.upcoming or choose()]
+        for _ in range(self.settings.rollout):
+            collector.step(self.actor.carry_out(decisions[-1]))
+            decisions.append(choose())
+            if collector.stopping:
+                break
+        self.upcoming = decisions[-1]
+        steps, bonus = collector.collect()
+        if len(bonus) < self.settings.rollout or not steps.valid.any():
+            return {}
+        return self._learn(decisions, steps, steps.reward + bonus)
 
-    def new_inputs(self, num_envs: int) -> PolicyInputs:
+    def _learn(
+        self, decisions: list[Decision], steps: Transitions, rewards: np.ndarray
+    ) -> dict[str, float]:
+        network, settings, device = self.network, self.settings, self.setup.device
+        signal, valid = self.hasher.kept, steps.valid
+        self.updates += 1
+
+        # Advantages and returns, [time, env].
+        outputs = torch.cat([decision.outputs for decision in decisions])
+        values = network.value(outputs).cpu().numpy().reshape(-1, settings.num_envs)
+        advantages = gae(rewards, values, steps, settings.discount, settings.gae_lambda)
+        returns = advantages + values[:-1]
+        explained_variance = 1 - advantages[valid].var() / (returns[valid].var() or np.inf)
+        advantages = (advantages - advantages[valid].mean()) / (advantages[valid].std() + 1e-8)
+
+        # The rollout as one flat batch.
+        def flat(array: np.ndarray) -> Tensor:
+            return torch.as_tensor(array.ravel(), dtype=torch.float32, device=device)
+
+        inputs, states, restarted, allowed, actions = self._joined(decisions[:-1])
+        with torch.no_grad():
+            old, _ = network.distribution(outputs[: valid.size], allowed)
+            normalised = network.normalise_returns(flat(returns), max(0.1, 1 / self.updates))
+            targets = Targets(
+                *actions, old.log_prob(*actions), flat(advantages), normalised, flat(valid)
+            )
+            entropy = old.discrete_entropy() + old.continuous_entropy()
+
+        # Some epochs of minibatches. Where a policy generalises, stray actions cost more than
+        # they find, so only a table revives them.
+        revival = settings.revival * network.is_table(signal)
+        step, resident, logged = network.stepper(self.optimiser, signal), inputs.to(device), []
+        for rows, length in self._minibatches(valid.size):
+            index = torch.as_tensor(rows)
+            batch = Targets(*(column.index_select(0, index) for column in targets))
+            first_states = states.index_select(0, index[: len(rows) // length])
+            with network.precision():
+                new, _ = network(resident[rows], first_states, restarted[index].view(length, -1))
+            policy, value = network.distribution(new, None if allowed is None else allowed[index])
+            loss = ppo_loss(policy, value, batch, settings, revival)
+            self.optimiser.gradient.zero_()
+            loss.total.backward()
+            step()
+            logged.append(torch.stack([*loss[1:], batch.valid]).detach())
+        if not self.optimiser.values.isfinite().all():
+            raise Diverged("the agent's weights are no longer finite")
+        # Last, so that the inputs were scaled alike when acting and when learning.
+        network.adapt(inputs, signal, steps.reward[valid])
+
+        policy_loss, value_loss, log_ratio, counted = torch.cat(logged, 1)
+        figures = {
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+            "approx_kl": log_ratio.expm1() - log_ratio,
+            "clip_fraction": log_ratio.expm1().abs() > settings.clip,
+        }
+        return {name: float((x * counted).sum() / counted.sum()) for name, x in figures.items()} | {
+            "entropy": float((entropy * targets.valid).sum() / valid.sum()),
+            "explained_variance": float(explained_variance),
+            "learning_rate": self.optimiser.lr,
+        }
+
+    def _joined(
+        self, decisions: list[Decision]
+    ) -> tuple[Components, Tensor, Tensor, Tensor | None, tuple[Tensor, Tensor]]:
+        """The inputs, states, restarts, masks and actions of a rollout."""
+        inputs, states, restarted, masks, _, actions = zip(*decisions, strict=True)
+        device, taken, allowed = self.setup.device, Components.concatenate(actions), None
+        if any(mask is not None for mask in masks):
+            everything = self.actor.exists.repeat(self.settings.num_envs, 0)
+            joined = np.concatenate([everything if mask is None else mask for mask in masks])
+            allowed = torch.as_tensor(joined, device=device)
+        discrete = torch.as_tensor(taken.categories, dtype=torch.long, device=device)
+        continuous = torch.as_tensor(taken.reals, dtype=torch.float32, device=device)
+        return (
+            Components.concatenate(inputs),
+            torch.cat(states),
+            torch.cat(restarted).flatten(),
+            allowed,
+            (discrete, continuous),
+        )
+
+    def _minibatches(self, size: int) -> Iterator[tuple[Any, int]]:
+        """Yield the rows of each, as [time, sequence], and the length of its sequences."""
+        settings = self.settings
+        length = settings.bptt if self.network.recurrent else 1
+        grid = np.arange(size).reshape(-1, length, settings.num_envs)
+        sequences = grid.transpose(1, 0, 2).reshape(length, -1)
+        for _ in range(settings.epochs):
+            order = self.rng.permutation(sequences.shape[1])
+            picks = np.array_split(order, min(settings.minibatches, len(order)))
+            batches = [sequences[:, each].ravel() for each in picks]
+            for rows in placed_together(batches, self.setup.device):
+                yield rows, length
+
+    def new_network(self) -> PolicyNetwork:
+        setup, settings = self.setup, self.settings
+        if setup.network is None:
+            return ActorCritic(*self.network_shapes(), settings.width, settings.memory)
+        for name in ("memory", "last_rewards", "see_compressor"):
+            if getattr(settings, name):
+                raise AgogError(f"{name} is a setting of the default network, and not of your own")
+        return OwnNetwork(setup.network, setup.observations, setup.actions)
+
+    def network_shapes(self) -> tuple[Shape, Shape, Shape]:
+        """The default network's observation, inputs and action."""
+        seen, extra = self.setup.observations.shape, self.new_inputs(1)
+        assert extra is not None
+        pictures = Shape(images=seen.shrunk(self.settings.pixels).images)
+        return seen, seen.pooled() + extra.shape + pictures, self.digits.shape
+
+    def new_inputs(self, num_envs: int) -> PolicyInputs | None:
+        """A user's network gets the observation alone."""
+        if self.setup.network is not None:
+            return None
         settings = self.settings
         hasher = self.hasher if settings.see_compressor else None
         pasts = settings.last_actions, settings.last_rewards
@@ -150,109 +213,39 @@ class PPO(Agent):
     def policy(self, num_envs: int, rng: np.random.Generator, greedy: bool = False) -> Actor:
         return Actor(self, num_envs, rng, greedy)
 
-    def advance(self, collector: Collector) -> dict[str, float]:
-        self.hasher.restore(collector.curiosity.hasher.state())
-        if collector.restarted.all():  # perhaps by a reset, which the last decision did not foresee
-            self.upcoming = None
-        decisions = [
-            self.upcoming
-            or self.actor.decide_all(collector.obs, collector.reward, collector.restarted)
-        ]
-        for _ in range(self.settings.rollout):
-            collector.step(self.actor.to_action(decisions[-1]))
-            decisions.append(
-                self.actor.decide_all(collector.obs, collector.reward, collector.restarted)
-            )
-            if collector.stopping:
-                break
-        self.upcoming = decisions[-1]
-        steps, bonus = collector.collect()
-        if len(bonus) < self.settings.rollout or not steps.valid.any():
-            return {}
-        figures = self._learn(decisions, steps, steps.reward + bonus)
-        if not self.optimiser.values.isfinite().all():
-            raise Diverged("the agent's weights are no longer finite")
-        return figures
+    @classmethod
+    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
+        return {"learning_rate": CONTINUOUS_LEARNING_RATE} if actions.shape.reals else {}
 
-    def _learn(
-        self, decisions: list[Decision], steps: Transitions, rewards: np.ndarray
-    ) -> dict[str, float]:
-        network, settings, device = self.network, self.settings, self.setup.device
-        envs = settings.num_envs
-        outputs = torch.cat([decision.outputs for decision in decisions])
-        values = network.value(outputs).cpu().numpy().reshape(-1, envs)
-        gains = advantages(rewards, values, steps, settings.discount, settings.gae_lambda)
-
-        decisions = decisions[:-1]
-        inputs = Components.concatenate([decision.inputs for decision in decisions])
-        actions = Components.concatenate([decision.action for decision in decisions])
-        states = torch.cat([decision.state for decision in decisions])
-        restarted = torch.cat([decision.restarted for decision in decisions]).flatten()
-        discrete = torch.as_tensor(actions.categories, dtype=torch.long, device=device)
-        continuous = torch.as_tensor(actions.reals, dtype=torch.float32, device=device)
-        with torch.no_grad():
-            old = ActionDistribution(network, outputs[:-envs], discrete, continuous)
-            entropy = old.entropy()
-
-        def flat(array: np.ndarray) -> Tensor:
-            return torch.as_tensor(array.ravel(), dtype=torch.float32, device=device)
-
-        self.updates += 1
-        returns = network.normalise_returns(flat(gains + values[:-1]), max(0.1, 1 / self.updates))
-        gains = (gains - gains[steps.valid].mean()) / (gains[steps.valid].std() + 1e-8)
-        targets = torch.stack([old.log_probability, flat(gains), returns, flat(steps.valid)])
-
-        # A minibatch is made of sequences, [time, sequence]; without memory each is one step long.
-        length = SEQUENCE if settings.memory else 1
-        sequences = (
-            np.arange(gains.size).reshape(-1, length, envs).transpose(1, 0, 2).reshape(length, -1)
-        )
-        batches = min(settings.minibatches, sequences.shape[1])
-        resident = inputs.to(device)
-        # Where a policy generalises, stray actions cost more than they find.
-        revival = settings.revival * (self.input_scaler.narrowness(self.hasher.kept) > 1)
-        step = self.input_scaler.paced_step(network, self.optimiser, self.hasher.kept)
-        for _ in range(settings.epochs):
-            picks = np.array_split(self.rng.permutation(sequences.shape[1]), batches)
-            for rows in placed_together([sequences[:, each].ravel() for each in picks], device):
-                index = torch.as_tensor(rows)
-                state = states.index_select(0, index[: len(rows) // length])
-                batch = discrete.index_select(0, index), continuous.index_select(0, index)
-                slope_at = partial(self._slope, revival, *batch, targets.index_select(1, index))
-                fresh = restarted.index_select(0, index).view(length, -1)
-                self.optimiser.gradient.zero_()
-                network.add_gradients(resident[rows], state, fresh, slope_at)
-                step()
-        # Last, so that the inputs were scaled alike when acting and when learning.
-        network.trunk.adapt(inputs)
-        if settings.see_compressor:
-            self.input_scaler.follow(
-                network.input_scale, self.hasher.kept, steps.reward[steps.valid]
-            )
-        return {"entropy": entropy}
-
-    @torch.no_grad()
-    def _slope(
-        self, revival: float, discrete: Tensor, continuous: Tensor, targets: Tensor, outputs: Tensor
-    ) -> Tensor:
-        """The loss is the value's error and the shortfall, less the clipped gain and entropies."""
-        settings = self.settings
-        old_log_probability, gains, returns, valid = targets
-        likelihood = ActionDistribution(self.network, outputs, discrete, continuous)
-        change = likelihood.log_probability - old_log_probability
-        ratio = change.clamp(max=MAX_LOG_RATIO).exp_()
-        unclipped = ((ratio - 1).mul_(gains.sign()) <= settings.clip) & (change <= MAX_LOG_RATIO)
-        share = valid / -len(valid)
-        return likelihood.slope(
-            ratio.mul_(gains).mul_(share).mul_(unclipped),
-            share * settings.entropy,
-            share * settings.real_entropy,
-            share * -revival if revival else None,
-            (returns - outputs[:, -1]).mul_(share).mul_(2 * settings.value_weight),
-        )
+    @classmethod
+    def sized(
+        cls, observations: Layout, actions: Layout, settings: Any, fixed: Collection[str]
+    ) -> Any:
+        return rollouts.fitted(observations, actions, settings, fixed, settings.bptt)
 
 
-def advantages(
+def ppo_loss(
+    policy: ActionDistribution, values: Tensor, batch: Targets, settings: Settings, revival: float
+) -> Loss:
+    """The clipped surrogate, the value's squared error, and the entropy bonuses."""
+    log_ratio = policy.log_prob(batch.discrete, batch.continuous) - batch.log_prob
+    log_ratio = log_ratio.clamp(max=MAX_LOG_RATIO)
+    ratio = log_ratio.exp()
+    clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+    policy_loss = -torch.minimum(ratio * batch.advantages, clipped * batch.advantages)
+    value_loss = (values - batch.returns).square()
+    loss = (
+        policy_loss
+        + settings.value_weight * value_loss
+        - settings.entropy * policy.discrete_entropy()
+        - settings.real_entropy * policy.continuous_entropy()
+    )
+    if revival:
+        loss = loss + revival * policy.shortfall()
+    return Loss((loss * batch.valid).mean(), policy_loss, value_loss, log_ratio)
+
+
+def gae(
     rewards: np.ndarray, values: np.ndarray, steps: Transitions, discount: float, gae_lambda: float
 ) -> np.ndarray:
     """Generalised advantage estimates, [time, env], from values at [time + 1, env].

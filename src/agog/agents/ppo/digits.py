@@ -19,7 +19,7 @@ class Digits:
     """
 
     def __init__(self, actions: Shape, most: int) -> None:
-        sizes = np.array(actions.sizes, np.int32)
+        sizes, self.offsets = np.array(actions.sizes, np.int32), actions.offsets
         self.split = np.flatnonzero(sizes > (most or np.inf))
         self.sizes = sizes[self.split]
         # A power of two, so that options which are sets of flags keep them apart.
@@ -34,3 +34,23 @@ class Digits:
         discrete, low = np.split(spelled.categories.copy(), [-len(self.split)], 1)
         discrete[:, self.split] = (discrete[:, self.split] * self.bases + low) % self.sizes
         return Components(discrete, spelled.reals)
+
+    def allowed(self, mask: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Lay a flat mask of actions out like `scores`, [env, choice, option].
+
+        A high digit is allowed if any of its options is. The low digits are those of the allowed
+        high digit with the best score, so that the two together always spell an allowed action.
+        """
+        allowed, envs = np.zeros(scores.shape, bool), np.arange(len(mask))
+        choices = np.split(mask, self.offsets[1:-1], 1)
+        for at, options in enumerate(choices):
+            if at not in self.split:
+                allowed[:, at, : options.shape[1]] = options
+        for low, at in enumerate(self.split.tolist(), len(choices)):
+            base = self.bases[low - len(choices)]
+            table = np.pad(choices[at], ((0, 0), (0, -choices[at].shape[1] % base)))
+            table = table.reshape(len(mask), -1, base)
+            allowed[:, at, : table.shape[1]] = table.any(2)
+            high = np.where(allowed[:, at], scores[:, at], -np.inf).argmax(1)
+            allowed[:, low, :base] = table[envs, high]
+        return allowed

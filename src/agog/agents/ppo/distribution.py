@@ -1,74 +1,74 @@
-"""How likely a policy's outputs make a batch of actions, with the slopes worked out by hand.
-
-On minibatches this small, autograd takes longer over these few operations than the network does.
-"""
+"""A policy's distribution over actions: a softmax for each discrete part, and a Gaussian."""
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from agog.agents.ppo.network import ActorCritic
+FLOOR, FLOORS = 0.003, 0.02  # the probability kept for one option, and for all of a choice's
+FORBIDDEN = -1e9  # the logit of an option that is masked, or is only padding
 
 
 class ActionDistribution:
-    """Build it without gradients. It holds all with the batch last, where a softmax is quick.
+    """For a batch. It holds the logits with the batch last, where a softmax is much quicker.
 
-    A row's shortfall (ours) is the sum of floor × log(floor / probability) over the options below
-    their floor. Entropy's pull vanishes with an option's probability. This one's does not, so an
-    action that is punished almost everywhere is still tried.
-
-    Attributes:
-        log_probability: Of each row's whole action.
+    Args:
+        logits: [batch, choice, option], padded to the longest choice.
+        allowed: Which of those may be taken. Its batch axis may have length 1.
+        means: [batch, continuous].
+        log_deviation: [continuous].
     """
 
     def __init__(
-        self, network: ActorCritic, outputs: Tensor, discrete: Tensor, continuous: Tensor
+        self, logits: Tensor, allowed: Tensor, means: Tensor, log_deviation: Tensor
     ) -> None:
-        self.split, self.log_deviation = network.unused.numel(), network.log_deviation
-        self.floors = network.floors
-        self.outputs, self.discrete = outputs.T.contiguous(), discrete.T[:, None]
+        self.means, self.log_deviation = means, log_deviation
+        self.discrete, self.continuous = logits.shape[1] > 0, means.shape[1] > 0
+        if self.discrete:
+            self.allowed = allowed.permute(1, 2, 0)
+            logits = logits.permute(1, 2, 0).contiguous()
+            self.log_probs = torch.where(self.allowed, logits, FORBIDDEN).log_softmax(1)
+
+    def log_prob(self, discrete: Tensor, continuous: Tensor) -> Tensor:
+        """Of each whole action, less the Gaussian's constant."""
         terms = []
-        if self.split:
-            logits = self.outputs[: self.split].view(*network.unused.shape, -1)
-            self.logs = (logits + network.unused[..., None]).log_softmax(1)
-            self.shares = self.logs.exp()
-            self.mean_logs = (self.shares * self.logs).sum(1, keepdim=True)
-            terms.append(self.logs.gather(1, self.discrete).sum((0, 1)))
-        if len(self.log_deviation):
-            self.deviation = self.log_deviation.exp()[:, None]
-            self.scores = (continuous.T - self.outputs[self.split : -1]) / self.deviation
-            terms.append(-self.scores.square().sum(0) / 2 - self.log_deviation.sum())
-        self.log_probability = sum(terms[1:], terms[0])
+        if self.discrete:
+            terms.append(self.log_probs.gather(1, discrete.T[:, None]).sum((0, 1)))
+        if self.continuous:
+            scores = (continuous - self.means) / self.log_deviation.exp()
+            terms.append(-scores.square().sum(1) / 2 - self.log_deviation.sum())
+        return sum(terms[1:], terms[0])
 
-    def entropy(self) -> float:
-        """The batch's mean, in nats."""
-        of_continuous = (self.log_deviation + math.log(2 * math.pi * math.e) / 2).sum()
-        return float(of_continuous - self.mean_logs.sum(0).mean() if self.split else of_continuous)
+    def discrete_entropy(self) -> Tensor | float:
+        return -(self.log_probs.exp() * self.log_probs).sum((0, 1)) if self.discrete else 0.0
 
-    def slope(
-        self,
-        on_log: Tensor,
-        on_choice_entropy: Tensor,
-        on_amount_entropy: Tensor,
-        on_shortfall: Tensor | None,
-        on_value: Tensor,
-    ) -> Tensor:
-        """Return a loss's slope at the outputs, given those at each row's five figures.
+    def continuous_entropy(self) -> Tensor | float:
+        constant = math.log(2 * math.pi * math.e) / 2
+        return (self.log_deviation + constant).sum() if self.continuous else 0.0
 
-        The deviations are no output, so this adds to their gradient.
+    def shortfall(self) -> Tensor | float:
+        """The sum of floor × log(floor / probability) over the options below their floor (ours).
+
+        Entropy's pull vanishes with an option's probability. This one's does not, so an action that
+        is punished almost everywhere is still tried.
         """
-        parts = []
-        if self.split:
-            pull = torch.addcmul(on_log, on_choice_entropy, self.logs - self.mean_logs)
-            slope = pull.mul_(self.shares).neg_()
-            if on_shortfall is not None:
-                lift = (self.shares < self.floors) * (self.floors * on_shortfall)
-                slope += lift.sum(1, keepdim=True) * self.shares - lift
-            slope.scatter_add_(1, self.discrete, on_log.expand(self.discrete.shape))
-            parts.append(slope.flatten(0, 1))
-        if len(self.log_deviation):
-            parts.append(on_log * self.scores / self.deviation)
-            assert self.log_deviation.grad is not None
-            self.log_deviation.grad += (self.scores.square() - 1) @ on_log + on_amount_entropy.sum()
-        return torch.cat([*parts, on_value[None]]).T
+        if not self.discrete:
+            return 0.0
+        floors = (FLOORS / self.allowed.sum(1, keepdim=True)).clamp(max=FLOOR)
+        return (floors * self.allowed * (floors.log() - self.log_probs).relu()).sum((0, 1))
+
+
+def perturbed(
+    logits: np.ndarray,
+    means: np.ndarray,
+    deviation: np.ndarray,
+    temperature: float,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw, in NumPy for speed. The largest logit is then a draw from the softmax."""
+    if logits.size:
+        logits = logits - temperature * np.log(rng.standard_exponential(logits.shape))
+    if means.size:
+        means = means + temperature * deviation * rng.standard_normal(means.shape)
+    return logits, means

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from agog.agents.ppo.network import ActorCritic
-from agog.nets import Adam
+from agog.nets import Adam, InputEncoder
 from agog.spaces.components import Shape
 
 FADE_RATE = 0.25
@@ -35,29 +34,31 @@ class InputScaler:
         self.rows = np.array(pooled.sizes, int) - 1  # of each category
 
     @torch.no_grad()
-    def begin(self, network: ActorCritic) -> None:
-        """Set up a new network, to which all of the observation is signal."""
-        network.input_scale[self.others] = _share(self.values.sum(), len(self.others))
-        if network.trunk.reals is not None:
-            network.trunk.reals.weight[:, : self.reals] *= self.boost
-        if network.trunk.categories is not None:
+    def begin(self, trunk: InputEncoder) -> np.ndarray:
+        """Set up a first layer, to which all of the observation is signal. Returns the scale."""
+        input_scale = np.ones(len(self.observed) + len(self.others), np.float32)
+        input_scale[self.others] = _share(self.values.sum(), len(self.others))
+        if trunk.reals is not None:
+            trunk.reals.weight[:, : self.reals] *= self.boost
+        if trunk.categories is not None:
             narrowness = self.narrowness(np.ones(len(self.values), bool))
-            network.trunk.categories.rows[: self.rows.sum()] *= narrowness**0.5
+            trunk.categories.rows[: self.rows.sum()] *= narrowness**0.5
+        return input_scale
 
     def paced_step(
-        self, network: ActorCritic, optimiser: Adam, kept: np.ndarray
+        self, trunk: InputEncoder, optimiser: Adam, kept: np.ndarray
     ) -> Callable[[], None]:
         """Return the optimiser's step, with the rows of a narrow signal hastened."""
-        if network.trunk.categories is None or (narrowness := self.narrowness(kept)) == 1:
+        if trunk.categories is None or (narrowness := self.narrowness(kept)) == 1:
             return optimiser.step
-        rows = network.trunk.categories.rows.data[: self.rows.sum()]
+        rows = trunk.categories.rows.data[: self.rows.sum()]
         lr_multiplier = np.where(kept[: len(self.rows)], narrowness**2, 1).repeat(self.rows)
         return partial(
             optimiser.step_with_multiplier, rows, rows.new_tensor(lr_multiplier[:, None])
         )
 
     def follow(self, input_scale: np.ndarray, kept: np.ndarray, rewards: np.ndarray) -> None:
-        """Fade what the compressor calls noise, until together it counts as one input at most."""
+        """Fade what the engine calls noise, until together it counts as one input at most."""
         noise, signal = self.observed[~kept], self.values[kept].sum()
         wanted = np.ones_like(input_scale)
         wanted[noise] = max(len(noise), 1) ** -0.5

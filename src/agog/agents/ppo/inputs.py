@@ -29,7 +29,7 @@ class PolicyInputs:
         pixels: int = 0,
     ) -> None:
         self.hasher, self.pixels = hasher, pixels
-        self.episodic_counts = EpisodicCounts(actions, num_envs)
+        self.episodic_counts = EpisodicCounts(actions, num_envs if hasher else 1)
         self.discrete = np.zeros((num_envs, last_actions, len(actions.sizes)), np.int32)
         self.continuous = np.zeros((num_envs, last_actions, actions.reals))
         self.rewards = np.zeros((num_envs, last_rewards))
