@@ -27,7 +27,7 @@ with launched() as group:
             (out / reward).mkdir(exist_ok=True)
             Loop(run, RunFolder(out / reward)).drive()
         engine = run.collector.curiosity.state()
-        state = {name: engine[name] for name in ("reward", "scale", "hasher")}
+        state = {name: engine[name] for name in ("reward", "scale", "hasher", "noise_filter")}
         if counts := state["reward"].pop("counts", None):
             state["counts"] = np.sort(counts["values"][:, 0])
         state |= {

@@ -6,6 +6,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from agog import Recorder, Reward, Transitions
+from agog.checkpoint.migrations import _holding
 from agog.steps import Steps
 from agog.transitions import map_leaves
 
@@ -161,5 +162,12 @@ class Spy(Reward):
 def as_version(version, state):
     """An engine's state, under the names that this version had."""
     old = {"hasher": "grain", "episodic_counts": "recall"} if version < 4 else {}
+    if version < 4:  # the noise filter was wonder's
+        state = dict(state)
+        noise_filter = state.pop("noise_filter")
+        for wonder in _holding(state["reward"], "recurrence", "usual_miss"):
+            wonder["judge"] = noise_filter
+        new = "noise_filter", "bonus_keys", "encoder"
+        state["options"] = {k: v for k, v in state["options"].items() if k not in new}
     pending = state["pending"] and state["pending"][: 2 if version < 4 else None]
     return {old.get(key, key): value for key, value in state.items()} | {"pending": pending}

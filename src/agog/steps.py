@@ -1,6 +1,6 @@
 """Transitions after checking, as rewards and models see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
@@ -86,9 +86,11 @@ class Steps:
 
     def pooled(self) -> "Steps":
         """The same steps, with images as coarse grids of reals."""
-        if not self.obs.images:
-            return self
-        return replace(self, obs=self.obs.pooled(), next_obs=self.next_obs.pooled())
+        return self.through(Components.pooled) if self.obs.images else self
+
+    def through(self, change: Callable[[Components], Components]) -> "Steps":
+        """The same steps, with the observations at both ends changed."""
+        return replace(self, obs=change(self.obs), next_obs=change(self.next_obs))
 
     @staticmethod
     def concatenate(blocks: Sequence["Steps"]) -> "Steps":

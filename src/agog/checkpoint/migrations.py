@@ -104,6 +104,18 @@ def _rename_keys(state: dict[str, Any]) -> None:
             part["embedding"] = part.pop("code")
 
 
+def _move_noise_filter(engine: dict[str, Any]) -> None:
+    """It was `wonder`'s. One inside `factorial` judged the bits of a code, so it is dropped."""
+    wonders = list(_holding(engine["reward"], *WONDER))
+    filters = {id(wonder): wonder.pop("judge") for wonder in wonders}
+    on = bool(wonders) and engine["options"].get("judge", True)
+    for factorial in _holding(engine["reward"], "form", "hasher"):
+        factorial["hasher"]["kept"] = np.ones_like(factorial["hasher"]["kept"])
+        filters.pop(id(factorial["form"]), None)
+    engine["noise_filter"] = [*filters.values(), FRESH][0] if on else None
+    engine["options"] |= {"noise_filter": on, "bonus_keys": None, "encoder": None}
+
+
 def _add_other_marks(run: dict[str, Any]) -> None:
     run.setdefault("other_marks", [])
 
@@ -136,7 +148,13 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
     "curiosity engine": {
         1: (_add_repeats, _add_recent_cells, _unwrap_memories),
         2: (_add_changes,),
-        3: (_forget_binned_changes, _add_reward_size, _add_pending_bonus, _rename_keys),
+        3: (
+            _forget_binned_changes,
+            _add_reward_size,
+            _add_pending_bonus,
+            _rename_keys,
+            _move_noise_filter,
+        ),
     },
     "run checkpoint": {
         1: (_add_other_marks, _engine(1)),

@@ -111,7 +111,7 @@ def _repeats(found: np.ndarray, expected: np.ndarray, engine: Curiosity) -> bool
 def _misshapen(engine: Curiosity, block: Transitions) -> str | None:
     """Call the reward directly, since the engine would broadcast a wrong shape."""
     steps = Steps.check(block, engine.observations, engine.actions)
-    engine.episodic_counts.follow(steps, engine.hasher)
+    steps = engine._shown(steps, engine.episodic_counts)
     intrinsic = engine.reward.score(steps, engine.memory)
     if not isinstance(intrinsic, np.ndarray) or intrinsic.shape != (ROWS, ENVS):
         found = f"{type(intrinsic).__name__} of shape {tuple(np.shape(intrinsic))}"
@@ -149,7 +149,7 @@ def _among_fillers(engine: Curiosity, block: Transitions, learn: bool) -> np.nda
 
 def _reloaded(engine: Curiosity, reward: str | type[Reward]) -> Curiosity:
     state = checkpoint.loads(*FORMAT, checkpoint.dumps(*FORMAT, engine.state()))
-    return Curiosity.from_state(state, device=engine.device, reward=reward)
+    return Curiosity.from_state(state, None, engine.device, reward, engine.encoder)
 
 
 def _global_generators() -> str:

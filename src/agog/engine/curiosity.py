@@ -15,10 +15,12 @@ from gymnasium import Space
 from agog import checkpoint
 from agog.checkpoint import Array, Either, Stateful, capture, confirm, expect, restored, within
 from agog.checkpoint.blocks import restored_steps
+from agog.engine.bonus_keys import BonusKeys
 from agog.engine.diagnostics import Monitor, diagnose
 from agog.engine.discoveries import Discoveries
 from agog.engine.episodic_counts import EpisodicCounts
 from agog.engine.hashing import StateHasher
+from agog.engine.noise_filter import NoiseFilter
 from agog.engine.scaling import BonusScaler
 from agog.engine.schedule import Weight, checked_weight, weight_at
 from agog.engine.survey import survey_noise
@@ -26,7 +28,7 @@ from agog.errors import AgogError, unknown
 from agog.history import HistoryWriter
 from agog.nets import checked_device
 from agog.nets.autocast import own_precision
-from agog.rewards.base import Context
+from agog.rewards.base import Context, Reward
 from agog.rewards.building import Choice, build_reward, describe, is_built_in, setting_names
 from agog.settings import checked
 from agog.spaces import Layout
@@ -38,7 +40,8 @@ FORMAT = "curiosity engine", 4
 MIN_ROWS = 32  # with many envs, updates wait until episodes have some length to learn from
 FUNCTION = "function"  # stands in a file for a weight that was one
 OPTIONS = {"reward": Either({str: float}, str)} | dict.fromkeys(
-    ("weight", "start_after", "normalize", "learn_every"), object
+    ("weight", "start_after", "normalize", "learn_every", "noise_filter", "bonus_keys", "encoder"),
+    object,
 )
 STATE = {
     "options": OPTIONS,
@@ -68,6 +71,12 @@ class Curiosity(Stateful):
         learn_every: Transitions between updates. By default the reward chooses, and large
             spaces get fewer.
         keys: The parts of a Dict or Tuple observation to use, as dotted names.
+        bonus_keys: Those of them that the reward sees. The history and the filter keep them all.
+        noise_filter: Find the components that are noise, and blank them for the reward. By default
+            it is on for `wonder`, alone or within another reward, and off for the others.
+        encoder: A subclass of `torch.nn.Module`, or `module:Class`, in place of the network with
+            which the reward embeds observations. It is built as `Encoder(observation_space)`, and
+            maps a batch of observations to [batch, features].
         channels: "first" or "last", where an image's shape does not tell.
         newest_frame: Images are stacks of frames; use only the newest.
         history: A new folder in which to keep every transition.
@@ -83,6 +92,7 @@ class Curiosity(Stateful):
         "reward",
         "scale",
         "hasher",
+        "noise_filter",
         "transitions",
         "diagnostics",
         "monitor",
@@ -104,6 +114,9 @@ class Curiosity(Stateful):
         device: str | torch.device = "cpu",
         learn_every: int | None = None,
         keys: Sequence[str] | None = None,
+        bonus_keys: Sequence[str] | None = None,
+        noise_filter: bool | None = None,
+        encoder: type[torch.nn.Module] | str | None = None,
         channels: str | None = None,
         newest_frame: bool = False,
         history: str | os.PathLike | None = None,
@@ -130,9 +143,19 @@ class Curiosity(Stateful):
             raise unknown("option", name, [*signature(Curiosity).parameters, *known])
         shapes = self.observations.shape, self.actions.shape
         self.hasher = StateHasher(*shapes)
-        context = Context(*shapes, None, self.rng, self.device, self.hasher)
-        self.reward, self.settings = build_reward(reward, context, settings, normalize)
+        self.bonus_keys = seen = BonusKeys(self.observations, shapes[1], self.hasher, bonus_keys)
+        self.encoder = encoder
+        if encoder is not None:
+            raise AgogError(f"the reward {describe(reward)!r} takes no encoder")
+        self.context = Context(
+            seen.layout.shape, shapes[1], None, self.rng, self.device, seen.hasher
+        )
+        self.reward, self.settings = build_reward(reward, self.context, settings, normalize)
         self.reward_name = describe(reward)
+        wanted = self.reward.wants_noise_filter if noise_filter is None else noise_filter
+        self.noise_filter: NoiseFilter | None = None
+        if checked("noise_filter", wanted, bool):
+            self.noise_filter = NoiseFilter(*shapes, self.hasher, self.rng)
         self._learn_every = learn_every
         if learn_every is None:
             learn_every = max(self.reward.learn_every, MIN_ROWS * self.num_envs)
@@ -150,7 +173,7 @@ class Curiosity(Stateful):
         self._pending_size = 0
         self._gives_tensors = False
         self.monitor = Monitor(self.hasher, partial(survey_noise, *shapes))
-        self.discoveries = Discoveries(self.reward.bits, self.hasher)
+        self.discoveries = Discoveries(partial(_bits, self.reward, self.context), seen.hasher)
         self.history: HistoryWriter | None = None
         self.history_mark: tuple[int, int] | None = None
         if history is not None:
@@ -177,6 +200,11 @@ class Curiosity(Stateful):
         return diagnose(self.diagnostics)
 
     @property
+    def noise_mask(self) -> Any:
+        """Flags in the form of one observation: true where the filter now finds noise."""
+        return self.observations.nest_flags(self.observations.shape.unpooled(~self.hasher.kept))
+
+    @property
     def current_weight(self) -> float:
         """What the next block's pay will be multiplied by."""
         if self.transitions < self.start_after:
@@ -192,14 +220,15 @@ class Curiosity(Stateful):
         With `learn=False` the update waits for a call of `learn`.
         """
         block = Steps.check(steps, self.observations, self.actions, self.num_envs)
-        intrinsic = self._intrinsic(block, self.episodic_counts, self.memory)
+        shown = self._shown(block, self.episodic_counts)
+        intrinsic = self._intrinsic(shown, self.memory)
         bonus = self._bonus(intrinsic, block, steps, self._weights(block))
         self._gives_tensors = isinstance(bonus, torch.Tensor)
         if self.frozen:
             return bonus
         if self.history is not None:
             self.history.add(steps, bonus)
-        self.reward.remember(block)
+        self.reward.remember(shown)
         self.scale.notice(block.reward)
         self._pending.append((block, intrinsic, to_numpy(bonus).copy()))
         self._pending_size += intrinsic.size
@@ -218,11 +247,10 @@ class Curiosity(Stateful):
         num_envs = self.num_envs if episodic else None
         block = Steps.check(steps, self.observations, self.actions, num_envs)
         if episodic:
-            intrinsic = self._intrinsic(
-                block, deepcopy(self.episodic_counts), deepcopy(self.memory)
-            )
+            shown = self._shown(block, deepcopy(self.episodic_counts))
+            intrinsic = self._intrinsic(shown, deepcopy(self.memory))
             return self._bonus(intrinsic, block, steps, self._weights(block))
-        intrinsic = self.reward.score_replayed(block) * block.valid
+        intrinsic = self.reward.score_replayed(self._shown(block)) * block.valid
         return self._bonus(intrinsic, block, steps, self.current_weight)
 
     @own_precision
@@ -235,10 +263,14 @@ class Curiosity(Stateful):
         if not block.valid.any():
             return
         self.hasher.adapt(block)
-        savings = self.discoveries.measure(block, self.transitions)
+        savings = self.discoveries.measure(self.bonus_keys.select(block), self.transitions)
+        figures = {}
+        if self.noise_filter is not None:
+            self.noise_filter.learn(block)
+            figures["noise_components"] = float((~self.hasher.kept).sum())
         with torch.inference_mode(False), torch.enable_grad():
-            figures = self.reward.learn(block, self.memory)
-        health = self.monitor.update(block, intrinsic, bonus, judged="noise_components" in figures)
+            figures |= self.reward.learn(self._shown(block), self.memory)
+        health = self.monitor.update(block, intrinsic, bonus, self.noise_filter is not None)
         self.scale.update(intrinsic, block)
         self.diagnostics = {
             "pay": float(intrinsic[block.valid].mean()),
@@ -275,6 +307,7 @@ class Curiosity(Stateful):
         num_envs: int | None = None,
         device: str | torch.device = "cpu",
         reward: Choice | None = None,
+        encoder: type[torch.nn.Module] | str | None = None,
         **changes: Any,
     ) -> "Curiosity":
         """Rebuild an engine from its `state()`.
@@ -284,13 +317,13 @@ class Curiosity(Stateful):
             num_envs: With another count than before, every env starts a new episode.
             device: Where the networks run.
             reward: Needed for a user's own reward, since a file never causes an import.
+            encoder: Needed likewise, for an engine that has one.
             changes: New values of `weight`, `start_after` or `frozen`. A weight that was a
                 function must be given again.
         """
         for name in changes.keys() - {"weight", "start_after", "frozen"}:
-            raise unknown(
-                "change", name, ["num_envs", "device", "reward", "weight", "start_after", "frozen"]
-            )
+            others = "num_envs", "device", "reward", "encoder"
+            raise unknown("change", name, [*others, "weight", "start_after", "frozen"])
         expect(state, STATE)
         expect(
             state["episodic_counts"], {"age": Array(np.int64, state["num_envs"])}, "episodic_counts"
@@ -302,6 +335,12 @@ class Curiosity(Stateful):
             raise AgogError(f"this engine has the reward {options['reward']!r}: pass it as reward=")
         if reward and is_built_in(describe(reward)) and describe(reward) != options["reward"]:
             raise AgogError(f"this engine has the reward {options['reward']!r}, not {reward!r}")
+        if encoder is None and options["encoder"] is not None:
+            raise AgogError(
+                f"this engine has the encoder {options['encoder']!r}: pass it as encoder="
+            )
+        if encoder is not None and options["encoder"] is None:
+            raise AgogError(f"this engine has its reward's own encoder, not {encoder!r}")
         known = {*OPTIONS, *changes, *setting_names(reward or options["reward"])}
         confirm(options.keys() <= known, f"has unknown options: {sorted(options.keys() - known)}")
         engine = cls(
@@ -309,13 +348,16 @@ class Curiosity(Stateful):
             Layout.from_description(state["actions"]),
             state["num_envs"] if num_envs is None else num_envs,
             device=device,
-            **{**options, "reward": reward or options["reward"]},
+            **{**options, "reward": reward or options["reward"], "encoder": encoder},
         )
         with within():
             return restored(engine, state)
 
     def saved_forms(self) -> dict[str, Any]:
-        return {"history_mark": Either(None, (int, checkpoint.COUNT))}
+        return {
+            "history_mark": Either(None, (int, checkpoint.COUNT)),
+            "noise_filter": None if self.noise_filter is None else {},
+        }
 
     def state(self) -> dict[str, Any]:
         return super().state() | {
@@ -328,6 +370,9 @@ class Curiosity(Stateful):
                 "start_after": self.start_after,
                 "normalize": self.normalize,
                 "learn_every": capture(self._learn_every),
+                "noise_filter": self.noise_filter is not None,
+                "bonus_keys": self.bonus_keys.keys,
+                "encoder": getattr(self.encoder, "__qualname__", self.encoder),
                 **self.settings,
             },
             "history_mark": self.history.mark() if self.history else self.history_mark,
@@ -353,11 +398,18 @@ class Curiosity(Stateful):
                 expect([intrinsic, bonus], [Array(float, *block.valid.shape)])
             self._pending, self._pending_size = [(block, intrinsic, bonus)], intrinsic.size
 
-    def _intrinsic(self, block: Steps, episodic_counts: EpisodicCounts, memory: Any) -> np.ndarray:
-        if not block.valid.size:
-            return np.zeros(block.valid.shape)
-        episodic_counts.follow(block, self.hasher)
-        return self.reward.score(block, memory) * block.valid
+    def _shown(self, block: Steps, episodic_counts: EpisodicCounts | None = None) -> Steps:
+        """The block as the reward is given it. Counts, if given, take it in and fill it in."""
+        seen = self.bonus_keys.select(block)
+        if episodic_counts is not None and block.valid.size:
+            episodic_counts.follow(seen, self.bonus_keys.hasher)
+            block.first, block.age, block.visits = seen.first, seen.age, seen.visits
+        return self.context.shown_to(self.reward, seen)
+
+    def _intrinsic(self, shown: Steps, memory: Any) -> np.ndarray:
+        if not shown.valid.size:
+            return np.zeros(shown.valid.shape)
+        return self.reward.score(shown, memory) * shown.valid
 
     def _weights(self, block: Steps) -> np.ndarray | float:
         """The weight of each row of the block that comes next."""
@@ -379,3 +431,7 @@ class Curiosity(Stateful):
     def _joined_pending(self) -> tuple[Steps, np.ndarray, np.ndarray]:
         blocks, intrinsics, bonuses = zip(*self._pending, strict=True)
         return Steps.concatenate(blocks), np.concatenate(intrinsics), np.concatenate(bonuses)
+
+
+def _bits(reward: Reward, context: Context, steps: Steps) -> np.ndarray | None:
+    return reward.bits(context.shown_to(reward, steps))

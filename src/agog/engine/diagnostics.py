@@ -28,7 +28,7 @@ class Monitor(Stateful):
     """Sums up each block that an engine learns from.
 
     Attributes:
-        kept: Which pooled components are not noise: the reward's judgement, or else a survey's.
+        kept: Which pooled components are not noise: the filter's finding, or else a survey's.
     """
 
     saved = ("recent", "totals", "shares", "returns", "seen", "kept")
@@ -49,9 +49,9 @@ class Monitor(Stateful):
         return {"recent": {str: float}, "totals": totals, "shares": shares, "kept": kept}
 
     def update(
-        self, steps: Steps, intrinsic: np.ndarray, bonus: np.ndarray, judged: bool
+        self, steps: Steps, intrinsic: np.ndarray, bonus: np.ndarray, filtered: bool
     ) -> dict[str, float]:
-        """Return the figures after a block. `judged`: the reward keeps the grain's mask."""
+        """Return the figures after a block. `filtered`: a filter keeps the hasher's mask."""
         cells = np.flatnonzero(steps.valid)
         self.totals["steps"] += len(cells)
         self._rate = min(1.0, len(cells) / min(self.totals["steps"], HORIZON))
@@ -62,7 +62,7 @@ class Monitor(Stateful):
         picked = np.divmod(cells[:: len(cells) // SAMPLE | 1], steps.valid.shape[1])
         self._watch_actions(steps.action[picked])
         if self.recent["bonus_size"] or self._own["bonus_size"]:
-            if judged:
+            if filtered:
                 self.kept = self.hasher.kept.copy()
             elif self.totals["steps"] >= self.totals["survey_at"] and len(cells) >= MIN_SURVEY:
                 self.kept = self.survey(steps, self.hasher)
@@ -204,7 +204,10 @@ def _chasing_noise(figures: Mapping[str, Any]) -> str | None:
         evidence = f"The pay follows how much the noise changes (correlation {correlation:.2f})."
     else:
         return None
-    return f"{evidence} Try --reward wonder, or leave the noisy parts out with --keys."
+    return (
+        f"{evidence} Try --reward wonder or --set noise_filter=true, "
+        "or leave the noisy parts out with --keys."
+    )
 
 
 def _drowning(figures: Mapping[str, Any]) -> str | None:

@@ -40,6 +40,15 @@ class StateHasher(Stateful):
             self.action_moments.update(steps.action.reals[sample])
             _refit(self.action_fineness, ACTION_CELLS / self.action_moments.deviation)
 
+    def copy_from(self, whole: "StateHasher", components: np.ndarray) -> None:
+        """Take over the cells and the mask of these pooled components of a wider observation."""
+        reals = components - (len(whole.kept) - len(whole.fineness))
+        reals = reals[reals >= 0]
+        self.kept[:], self.fineness = whole.kept[components], whole.fineness[reals]
+        for name in ("mean", "variance", "deviation"):
+            setattr(self.moments, name, getattr(whole.moments, name)[reals])
+        self.action_moments, self.action_fineness = whole.action_moments, whole.action_fineness
+
     def keys(self, observations: Components) -> np.ndarray:
         """Hash [time, env] observations."""
         pooled = observations.pooled()

@@ -37,14 +37,14 @@ EVENTS, BASELINE, ERROR = range(3)  # a tally, which is [..., 3, component]
 
 
 class NoiseFilter(Stateful):
-    """Keeps the grain's mask over the components of pooled observations."""
+    """Keeps the hasher's mask over the components of pooled observations."""
 
     saved = ("redrawn", "adrift", "timed", "updates", "calm")
 
     def __init__(
         self, observations: Shape, actions: Shape, hasher: StateHasher, rng: np.random.Generator
     ) -> None:
-        self.hasher, self.rng = hasher, rng
+        self.hasher, self.rng, observations = hasher, rng, observations.pooled()
         self.offsets = Shape(observations.sizes + (BINS,) * observations.reals).offsets
         classes = tuple(min(size, CLASSES) for size in actions.sizes) + (4,) * actions.reals
         self.class_offsets = Shape(classes).offsets
@@ -58,6 +58,7 @@ class NoiseFilter(Stateful):
         self.updates += 1
         if self.calm >= CALM_UPDATES and self.updates % 2:
             return
+        steps = steps.pooled()
         # Whole stretches of a few envs, since an episode's own past predicts it best.
         envs = self.rng.permutation(steps.valid.shape[1])
         column, time = np.nonzero(steps.valid.T[envs])

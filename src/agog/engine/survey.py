@@ -1,4 +1,4 @@
-"""Looks for noise on behalf of a reward that does not, so that a run can be diagnosed."""
+"""Looks for noise where the engine's filter is off, so that a run can be diagnosed."""
 
 from copy import deepcopy
 
@@ -18,8 +18,7 @@ def survey_noise(
 ) -> np.ndarray:
     """Return which pooled components of one block are not noise."""
     hasher = deepcopy(hasher)
-    judge = NoiseFilter(observations.pooled(), actions, hasher, np.random.default_rng(0))
-    steps = steps.pooled()
+    noise_filter = NoiseFilter(observations, actions, hasher, np.random.default_rng(0))
     for _ in range(np.clip(steps.valid.size // STEPS_PER_PASS, 1, MAX_PASSES)):
-        judge.learn(steps)
+        noise_filter.learn(steps)
     return hasher.kept

@@ -37,8 +37,9 @@ def engine_for(
 def copy_of(engine: Curiosity, num_envs: int | None = None) -> Curiosity:
     """An engine that knows what this one does, shares nothing with it, and keeps no history."""
     state = checkpoint.loads(*FORMAT, checkpoint.dumps(*FORMAT, engine.state()), "the engine")
+    code = _choice(engine), engine.encoder
     return Curiosity.from_state(
-        state, num_envs, engine.device, _choice(engine), weight=engine.weight, frozen=engine.frozen
+        state, num_envs, engine.device, *code, weight=engine.weight, frozen=engine.frozen
     )
 
 

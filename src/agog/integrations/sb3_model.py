@@ -51,7 +51,7 @@ class CuriousModel(BaseAlgorithm):
         # What no engine file can hold rides in SB3's own part of the zip, which is pickled.
         chosen = {**self.curiosity_code, **options}
         self.curiosity_code = {
-            k: chosen[k] for k in ("weight", "reward") if _is_code(chosen.get(k))
+            k: chosen[k] for k in ("weight", "reward", "encoder") if _is_code(chosen.get(k))
         }
 
     def _connect(self) -> Tap:

@@ -166,7 +166,8 @@ class CuriosityTransform(Transform):
             own = self.curiosity
             theirs = [Layout.from_description(state[k]) for k in ("observations", "actions")]
             ours = [own.observations, own.actions]
-            if theirs != ours or state["options"]["reward"] != own.reward_name:
+            chosen = [state["options"].get(k) for k in ("reward", "bonus_keys")]
+            if theirs != ours or chosen != [own.reward_name, own.bonus_keys.keys]:
                 raise AgogError("the state_dict's engine has other spaces, or another reward")
             own.restore(state)
 

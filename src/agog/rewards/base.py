@@ -9,7 +9,7 @@ import torch
 from agog.checkpoint import Stateful
 from agog.engine.hashing import StateHasher
 from agog.settings import NoSettings
-from agog.spaces.components import Shape
+from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 
 
@@ -17,7 +17,8 @@ from agog.steps import Steps
 class Context:
     """What an engine gives its reward. Draw every random number from `rng`.
 
-    `hasher` says which observations count as the same. A reward that judges noise sets its `kept`.
+    `hasher` says which observations count as the same. Its `kept` is false for the components of
+    pooled observations that the engine's filter takes for noise.
     """
 
     observations: Shape
@@ -26,6 +27,20 @@ class Context:
     rng: np.random.Generator
     device: torch.device
     hasher: StateHasher
+
+    @property
+    def noise_mask(self) -> Components:
+        """A flag for each component and pixel of an observation: true where it is noise now."""
+        return self.observations.unpooled(~self.hasher.kept)
+
+    def blanked(self, batch: Components) -> Components:
+        """The observations, with zeros in place of noise."""
+        kept = self.hasher.kept
+        return batch if kept.all() else batch.masked(self.observations.unpooled(kept))
+
+    def shown_to(self, reward: "Reward", steps: Steps) -> Steps:
+        """The steps as this reward is given them."""
+        return steps if reward.sees_noise or self.hasher.kept.all() else steps.through(self.blanked)
 
 
 class Reward(Stateful):
@@ -38,11 +53,15 @@ class Reward(Stateful):
         Settings: A dataclass of what users may set.
         learn_every: Transitions between calls of `learn`, by default.
         least_scale: Normalising never blows up pay that is smaller than this, so it can end.
+        wants_noise_filter: The engine's filter is on, unless the user turns it off.
+        sees_noise: Observations come with their noise, since the reward applies the mask itself.
     """
 
     Settings: ClassVar[type] = NoSettings
     learn_every = 4096
     least_scale = 0.0
+    wants_noise_filter = False
+    sees_noise = False
 
     def __init__(self, context: Context) -> None:
         self.settings = context.settings

@@ -24,13 +24,15 @@ class Mixture(Reward):
     """Adds up its parts by their shares. With `normalize`, each is first brought to size 1."""
 
     saved = ("parts", "sizes")
+    sees_noise = True  # each part is shown what it asks for
 
     def __init__(
         self, context: Context, parts: Sequence[Reward], shares: Sequence[float], normalize: bool
     ) -> None:
         super().__init__(context)
         self.parts, self.shares, self.normalize = list(parts), np.array(shares), normalize
-        self.sizes = np.ones(len(parts))
+        self.sizes, self.context = np.ones(len(parts)), context
+        self.wants_noise_filter = any(part.wants_noise_filter for part in parts)
         self.learn_every = min(part.learn_every for part in parts)
         self.least_scale = 0.5 * float(np.abs(self.shares).sum()) if normalize else 0.0
 
@@ -38,15 +40,18 @@ class Mixture(Reward):
         return Memories([part.new_memory(num_envs) for part in self.parts])
 
     def score(self, steps: Steps, memory: Memories) -> np.ndarray:
-        intrinsics = np.stack(
-            [p.score(steps, m) for p, m in zip(self.parts, memory.parts, strict=True)], -1
-        )
+        parts = zip(self._shown(steps), memory.parts, strict=True)
+        intrinsics = np.stack([part.score(seen, own) for (part, seen), own in parts], -1)
         memory.power += np.square(intrinsics[steps.valid]).sum(0)
         memory.count += int(steps.valid.sum())
         return self._sum(intrinsics)
 
     def score_replayed(self, steps: Steps) -> np.ndarray:
-        return self._sum(np.stack([part.score_replayed(steps) for part in self.parts], -1))
+        intrinsics = [part.score_replayed(seen) for part, seen in self._shown(steps)]
+        return self._sum(np.stack(intrinsics, -1))
+
+    def _shown(self, steps: Steps) -> list[tuple[Reward, Steps]]:
+        return [(part, self.context.shown_to(part, steps)) for part in self.parts]
 
     def _sum(self, intrinsics: np.ndarray) -> np.ndarray:
         return (
@@ -54,8 +59,8 @@ class Mixture(Reward):
         ) @ self.shares
 
     def remember(self, steps: Steps) -> None:
-        for part in self.parts:
-            part.remember(steps)
+        for part, seen in self._shown(steps):
+            part.remember(seen)
 
     def learn(self, steps: Steps, memory: Memories) -> dict[str, float]:
         if self.normalize:
@@ -63,6 +68,6 @@ class Mixture(Reward):
             self.sizes = np.maximum(np.sqrt(memory.power / max(memory.count, 1)), least)
         memory.power, memory.count = np.zeros(len(self.parts)), 0
         figures: dict[str, float] = {}
-        for part, own in zip(self.parts, memory.parts, strict=True):
-            figures = part.learn(steps, own) | figures
+        for (part, seen), own in zip(self._shown(steps), memory.parts, strict=True):
+            figures = part.learn(seen, own) | figures
         return figures

@@ -48,6 +48,15 @@ class Shape:
         cells = sum(int(np.prod(pooled_shape(image))) for image in self.images)
         return Shape(self.sizes, self.reals + cells)
 
+    def unpooled(self, mask: np.ndarray) -> "Components":
+        """Spread a mask over pooled components to one observation's, pixel by pixel."""
+        start, images = self.width, []
+        for image in self.images:
+            grid, side = pooled_shape(image), _cell_side(image)
+            cells = mask[start : (start := start + int(np.prod(grid)))].reshape(grid)
+            images.append(cells.repeat(side, 2).repeat(side, 1)[:, : image[1], : image[2]])
+        return Components(mask[: len(self.sizes)], mask[len(self.sizes) : self.width], (*images,))
+
     def shrunk(self, pixels: int) -> "Shape":
         """The shape of `Components.shrunk`."""
         images = tuple(_in_cells(image, _shrinking(image, pixels)) for image in self.images)
@@ -89,6 +98,15 @@ class Components:
             joined([self.categories, other.categories], -1),
             joined([self.reals, other.reals], -1),
             self.images + other.images,
+        )
+
+    def masked(self, kept: "Components") -> "Components":
+        """Zero whatever is false in `kept`, which is one observation's worth of flags."""
+        images = zip(self.images, kept.images, strict=True)
+        return Components(
+            self.categories * kept.categories,
+            self.reals * kept.reals,
+            tuple(image if flags.all() else image * flags for image, flags in images),
         )
 
     def flat(self) -> "Components":

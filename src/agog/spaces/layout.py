@@ -182,6 +182,19 @@ class Layout:
             arrays.append(values.reshape(lead + part.shape).astype(part.dtype))
         return self.nest(arrays)
 
+    def nest_flags(self, flags: Components) -> Any:
+        """Arrange a flag for each component as one observation is. Unused frames are false."""
+        used, images, arrays = {"categories": 0, "reals": 0}, iter(flags.images), []
+        for part in self.parts:
+            array = np.zeros(prod(part.shape), bool)
+            if part.kind == "image":
+                array[part.planes(np.arange(array.size).reshape(part.shape))] = next(images)
+            else:
+                array[:] = getattr(flags, part.kind)[used[part.kind] :][: array.size]
+                used[part.kind] += array.size
+            arrays.append(array.reshape(part.shape))
+        return self.nest(arrays)
+
     def nest(self, arrays: Sequence[Any]) -> Any:
         """The inverse of `arrays`: put one array for each part into dicts and tuples."""
         return _nest(dict(zip((part.path for part in self.parts), arrays, strict=True)))

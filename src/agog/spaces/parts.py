@@ -92,14 +92,16 @@ def leaves_of(space: spaces.Space, path: Path) -> Iterator[tuple[Path, spaces.Sp
         yield path, space
 
 
-def selected(leaves: dict[Path, spaces.Space], keys: Sequence[str]) -> dict[Path, spaces.Space]:
+def selected(
+    leaves: dict[Path, Any], keys: Sequence[str], what: str = "observation key"
+) -> dict[Path, Any]:
     names = {p: {".".join(map(str, p[: n + 1])) for n in range(len(p))} for p in leaves}
     known = set().union(*names.values())
     if not keys:
         raise AgogError("the observation has no parts to use")
     for key in keys:
         if str(key) not in known:
-            raise unknown("observation key", key, sorted(known))
+            raise unknown(what, key, sorted(known))
     return {path: leaf for path, leaf in leaves.items() if names[path] & set(map(str, keys))}
 
 

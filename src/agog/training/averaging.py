@@ -50,7 +50,7 @@ class ParameterAveraging:
         self.steps = collector.steps
         for rng in (agent.rng, engine.rng):
             rng.bit_generator.advance(group.rank << 100)  # type: ignore[attr-defined]
-        found = _parts([agent, engine.reward, engine.scale, engine.hasher])
+        found = _parts([agent, engine.reward, engine.noise_filter, engine.scale, engine.hasher])
         parts = list({id(part): part for part in found}.values())
         self.holders = [part for part in parts if isinstance(part, Stateful)]
         self.counts = [part for part in parts if isinstance(part, LifelongCounts)]

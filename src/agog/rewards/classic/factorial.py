@@ -36,7 +36,7 @@ class Factorial(Relay):
         super().__init__(context, build_reward(context.settings.inner, within, {}, False)[0])
 
     def seen(self, steps: Steps) -> Steps:
-        return replace(steps, obs=self._bits(steps.obs), next_obs=self._bits(steps.next_obs))
+        return steps.through(self._bits)
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:
         return super().learn(steps, memory) | {"unpredictability": self.code.learn(steps)}

@@ -31,6 +31,7 @@ class Relay(Reward):
         super().__init__(context)
         self.form, self.learn_every = form, form.learn_every
         self.least_scale = max(self.least_scale, form.least_scale)
+        self.wants_noise_filter = form.wants_noise_filter
 
     def seen(self, steps: Steps) -> Steps:
         return steps

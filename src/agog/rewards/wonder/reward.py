@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from agog.encoders import temporal
-from agog.engine.noise_filter import NoiseFilter
 from agog.rewards.base import Context, Reward
 from agog.rewards.episode_memory import EpisodeMemory
 from agog.rewards.wonder.change_counts import ChangeCounts
@@ -24,7 +23,7 @@ UNSEEN_BITS = 16  # logged for an outcome that the slow model never saw
 class Settings:
     """Each part can be switched off, to see what it is worth."""
 
-    judge: bool = True
+    judge: bool = True  # the default of the engine's `noise_filter`
     recurrence: bool = True
     episodic: float = 1.0
     rarity: float = 8.0
@@ -37,15 +36,16 @@ class Wonder(Reward):
 
     Settings = Settings
     saved = (
-        *("judge", "embedding", "counts", "changes", "recurrence", "repeats"),
+        *("embedding", "counts", "changes", "recurrence", "repeats"),
         *("usual_distance", "usual_miss"),
     )
     least_scale = 0.05
+    sees_noise = True  # a memory of whole observations still serves when the mask changes
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.shape, self.hasher = context.observations.pooled(), context.hasher
-        self.judge = NoiseFilter(self.shape, context.actions, self.hasher, context.rng)
+        self.wants_noise_filter = self.settings.judge
         self.embedding = temporal.TemporalEmbedding(self.shape, context.rng, context.device)
         self.counts = LifelongCounts()
         self.changes = ChangeCounts(self.shape, context.actions, self.hasher)
@@ -77,8 +77,6 @@ class Wonder(Reward):
 
     def learn(self, steps: Steps, memory: EpisodeMemory) -> dict[str, float]:
         steps = steps.pooled()
-        if self.settings.judge:
-            self.judge.learn(steps)
         # A changed code makes all of the memory stale. So the more that holds, the rarer a change.
         affordable = RECODED * steps.valid.size
         if memory.size <= affordable or self.rng.random() < affordable / memory.size:
@@ -96,11 +94,7 @@ class Wonder(Reward):
         first_sights = steps.valid & (steps.visits == 0)
         if first_sights.any():
             self.usual_miss = float(1 - probability[first_sights].mean())
-        return {
-            "bits": float(_bits(probability[steps.valid]).mean()),
-            "noise_components": float((~self.hasher.kept).sum()),
-            "miss": self.usual_miss,
-        }
+        return {"bits": float(_bits(probability[steps.valid]).mean()), "miss": self.usual_miss}
 
     def _saving(self, seen: np.ndarray, probability: np.ndarray) -> np.ndarray:
         """The slow model's miss. At a known observation it counts only if memory does better."""
