@@ -116,6 +116,13 @@ def test_the_first_format_still_opens(cli, tmp_path):
     assert "newer agog" in cli(*EASY, "--summary")[2]
 
 
+def test_the_second_format_still_opens(cli, tmp_path):
+    shutil.copytree(SAMPLE.with_name("bench-v2"), tmp_path / "b")
+    status, out, _ = cli(*EASY, "--seeds", "0", "--until-return=-9", "--summary", "--json")
+    (row,) = json.loads(out)["rows"]
+    assert status == 0 and (row["solved"], row["steps"], row["eval_steps"]) == (1, 64, 100)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

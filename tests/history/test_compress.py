@@ -5,12 +5,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
-from recorded import assert_same_steps, ragged_steps, write, writer
+from recorded import assert_same_steps, ragged_steps, real_steps, write, writer
 from toys import random_steps, random_walk
 
-from agog import AgogError, History
+from agog import AgogError, History, Transitions
 from agog.envs.task import Task
-from agog.history.compress import columns, compress, decompress
+from agog.history import segments
+from agog.history.compress import archive, columns, compress, decompress
 from agog.history.segments import BEGINNING
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -80,6 +81,51 @@ def test_damage_and_a_decoder_that_differs_fail_loudly(tmp_path, monkeypatch):
 def test_the_first_format_still_decodes(tmp_path):
     """The sample uses every model, and holds a checksum of what it must decode to."""
     assert decompress(SAMPLES / "compressed-history-v1.agog", tmp_path / "out")["steps"] == 120
+
+
+def faint_pictures(dtype=np.float32):
+    """Steps whose pictures differ by less than a byte's level, and overshoot their Box."""
+    frames = (np.arange(5 * 256).reshape(5, 1, 16, 16, 1) % 7 / 4096 - 1 / 2048).astype(dtype)
+    zeros = np.zeros((4, 1), bool)
+    ends = {"terminated": zeros, "truncated": zeros, "valid": ~zeros}
+    others = {"action": zeros.astype(np.int64), "reward": zeros.astype(float), **ends}
+    return Transitions(obs=frames[:-1], next_obs=frames[1:], **others)
+
+
+def record_pictures(folder, dtype=np.float32):
+    layouts = spaces.Box(0, 1, (16, 16, 1), dtype), spaces.Discrete(2)
+    write(writer(folder, *layouts), [faint_pictures(dtype)]).close()
+
+
+def assert_faint_pictures(folder, dtype=np.float32):
+    history = History(folder)
+    assert history.observations.parts[0].unrounded
+    assert_same_steps(history[:], real_steps([faint_pictures(dtype)]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_float_pictures_come_back_unrounded(tmp_path, dtype):
+    record_pictures(tmp_path / "history", dtype)
+    compress(tmp_path / "history", tmp_path / "file")
+    decompress(tmp_path / "file", tmp_path / "restored")
+    assert_faint_pictures(tmp_path / "restored", dtype)
+
+
+def test_the_second_formats_still_open(tmp_path):
+    assert_faint_pictures(SAMPLES / "history-v2")
+    decompress(SAMPLES / "compressed-history-v2.agog", tmp_path / "out")
+    assert_faint_pictures(tmp_path / "out")
+
+
+def test_a_reader_of_the_first_formats_calls_these_newer(tmp_path, monkeypatch):
+    record_pictures(tmp_path / "history")
+    compress(tmp_path / "history", tmp_path / "file")
+    monkeypatch.setattr(archive, "FORMAT", ("compressed history", 1))
+    with pytest.raises(AgogError, match="newer agog"):
+        decompress(tmp_path / "file", tmp_path / "out")
+    monkeypatch.setattr(segments, "FORMAT", ("history", 1))
+    with pytest.raises(AgogError, match="newer agog"):
+        History(tmp_path / "history")
 
 
 def test_the_commands_overwrite_nothing_else(cli, tmp_path):

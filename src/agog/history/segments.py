@@ -16,7 +16,7 @@ from agog.errors import AgogError
 from agog.history import records
 from agog.spaces import Layout
 
-FORMAT = "history", 1
+FORMAT = "history", 2  # from 2 on, a header can mark a picture as unrounded
 NUMBERS = range(10**6)  # of segments
 HEADER = {"after": (range(-1, NUMBERS.stop), COUNT), "reward": Either(None, {str: float}, str)}
 CHUNK = dict.fromkeys(("start", "steps", "episodes"), COUNT)

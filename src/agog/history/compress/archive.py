@@ -20,7 +20,7 @@ from agog.history.compress.coder import Coder
 from agog.history.compress.columns import ChunkModel, form_of, suits
 from agog.history.segments import NUMBERS, Segment, read_segments, segment_path
 
-FORMAT = "compressed history", 1
+FORMAT = "compressed history", 2  # it holds the headers of a history, so it follows their version
 MAGIC = b"agog history\n"
 LENGTH_BYTES = 8  # the file ends with the length of its index
 MAX_INDEX_BYTES = 2**30
