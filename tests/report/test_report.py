@@ -26,8 +26,8 @@ def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     task, small = Task("MiniGrid-DoorKey-5x5-v0", noise="static"), {"epochs": 1, "width": 16}
     for reward, seed in (("wonder", 0), ("wonder", 1), ("none", 0)):
-        plan = RunConfig(task, Limits(steps=13_000), reward, seed=seed, overrides=small)
-        train(plan, folder / f"{reward}{seed}")
+        config = RunConfig(task, Limits(steps=13_000), reward, seed=seed, overrides=small)
+        train(config, folder / f"{reward}{seed}")
     space = spaces.Dict({MARKUP: spaces.Discrete(9)}), spaces.Discrete(2)
     engine = Curiosity(*space, 3, reward="first-visit", learn_every=30, history=folder / MARKUP)
     engine.observe(random_steps(*space, time=50))

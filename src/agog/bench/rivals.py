@@ -1,7 +1,7 @@
 """Runs other people's trainers in their own interpreters, and times them as agog is timed.
 
 All of them build on Stable-Baselines3, whose monitor writes a line for each episode as it ends.
-Those lines go through agog's scoreboard, so no rival is patched and one rule judges every run.
+Those lines are scored as agog's are, so no rival is patched and one rule judges every run.
 """
 
 import json

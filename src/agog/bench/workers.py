@@ -85,8 +85,8 @@ def cluster(address: str) -> Iterator[Submit]:
     remote = ray.remote(max_retries=RETRIES, retry_exceptions=[InterruptedError])(carry_out)
 
     def submit(job: Job) -> Future:
-        plan = job.config()
-        needs = {"num_cpus": plan.threads, "num_gpus": int(plan.device.startswith("cuda"))}
+        config = job.config()
+        needs = {"num_cpus": config.threads, "num_gpus": int(config.device.startswith("cuda"))}
         return remote.options(name=job.key, **needs).remote(job).future()
 
     try:

@@ -12,11 +12,11 @@ import numpy as np
 from agog.agents.base import Agent
 from agog.envs.success import SuccessRule
 from agog.envs.task import Task
-from agog.training import run as driver
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import MAX_EPISODE_STEPS
 from agog.training.loading import load_run
 from agog.training.playing import Player
+from agog.training.run import derived_seed, train
 from agog.util.plots import Series
 
 
@@ -46,7 +46,7 @@ def training(
     rows: list[Any] = []
     with TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
-        summary = driver.train(config, folder, lambda _, row: rows.append(row))
+        summary = train(config, folder, lambda _, row: rows.append(row))
         if summary["interrupted"]:
             raise KeyboardInterrupt
         yield Trained(folder, load_run(folder, last=True).agent, summary, rows)
@@ -61,7 +61,7 @@ def returns(agent: Agent, task: Task, episodes: int, seed: int, blind: bool = Fa
     """Play one fresh episode in each of many envs. A `blind` policy is told each reward is 0."""
     policy, env_seed = (
         agent.policy(episodes, np.random.default_rng(seed)),
-        driver.derived_seed(seed, 3),
+        derived_seed(seed, 3),
     )
     with closing(task.make_vector(episodes, env_seed)) as envs:
         player = Player(policy, envs, SuccessRule(), MAX_EPISODE_STEPS, env_seed, blind)

@@ -66,6 +66,7 @@ def round_trip(run: Path, scratch: Path) -> Row:
         for ours, theirs in ((a.record(), b.record()) for a, b in pairs)
         for name in ours.facts["columns"]
     )
+    del result["out"]  # a scratch file
     return result | {"seconds": seconds, "decode_seconds": back, "ok": exact}
 
 

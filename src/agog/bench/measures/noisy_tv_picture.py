@@ -45,7 +45,7 @@ def measure(
                 train(RunConfig(TASK, Limits(steps), reward, seed=seed), path)
             runs.append(Run(path))
             late = zapping(runs[-1])[1][-10:].mean()
-            yield {"run": str(path), "success": runs[-1].last["success"], "remote": late}
+            yield {"run": str(path), "success": runs[-1].last.get("success"), "remote": late}
         watching.append(band(reward, [zapping(run) for run in runs], colour))
         solving.append(band(reward, [run.curve("steps", "success") for run in runs], colour))
     charts = [
