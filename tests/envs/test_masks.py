@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
 
 import agog
 from agog.envs.faults import EnvError
@@ -99,6 +101,29 @@ def plan(agent="ppo", noise=None, keys=None, **options):
 def test_training_and_evaluation_keep_to_the_mask(options, tmp_path):
     assert train(plan(**options), tmp_path)["episodes"] >= 8
     assert evaluate(tmp_path, 8)["episodes"] == 8
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@pytest.mark.parametrize(
+    ("options", "keys", "noise"),
+    [
+        ({"source": "info"}, None, "sticky"),
+        ({"source": "info", "form": "tuple", "sizes": (3, 4)}, None, "remote"),
+        ({"source": "obs"}, ["time"], None),
+        ({"source": "method"}, None, None),
+    ],
+)
+def test_a_users_vector_env_gets_only_legal_actions(mode, options, keys, noise):
+    makers = [lambda limit=limit: TimeLimit(Doors(**options), limit) for limit in (2, 3, 9)]
+    task = Task.of(SyncVectorEnv(makers, autoreset_mode=mode), keys=keys, noise=noise)
+    with ExitStack() as stack:
+        collector = Run(RunConfig(task, reward="none"), stack, ALONE).collector
+        parts = len(collector.actions.shape.sizes)
+        for step in range(60):
+            collector.step(Components(np.ones((3, parts), np.int32), np.zeros((3, 0))))
+            if step % 20 == 1:  # just after an episode's end
+                collector.restart()
+    assert collector.masks.seen and len(collector.tracker.ended) > 20
 
 
 def test_the_engine_gets_what_was_executed_and_the_agent_what_it_chose(monkeypatch):

@@ -1,5 +1,6 @@
 """What the back ends share that step a whole batch in one call: chosen keys, and noise."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from agog.envs.chosen import Choice
+from agog.envs.masks import KEY, flattened
 from agog.envs.noise import Noise, make_noise
 from agog.envs.serial import Infos
 from agog.errors import AgogError
@@ -49,6 +51,14 @@ class BatchedEnvs(VectorEnv):
 
     def show(self, obs: Any, restarted: np.ndarray) -> Any:
         return self.noise.observe(self.choice.pick(obs), restarted)
+
+    def told(self, infos: Infos) -> Mapping[str, list[Any]]:
+        """Return `infos` with the agent's action masks. Call it after the noise has observed."""
+        if type(self.noise) is Noise or KEY not in infos:
+            return infos
+        allow, masks = self.noise.allow, enumerate(infos[KEY])
+        own = [None if mask is None else allow(env, flattened(mask)) for env, mask in masks]
+        return ChainMap({KEY: own}, infos)  # type: ignore[arg-type]
 
 
 class BatchInfos(Infos):

@@ -55,7 +55,7 @@ class EpisodeTracker:
 
     def restart(self) -> None:
         """Every env was reset. Episodes that began after one that was cut off are not settled."""
-        self.order, self.rows = StartOrder(), 0
+        self.order, self.rows, self.played_at = StartOrder(), 0, 0
         self.tally[:], self.starts[:], self.flagged[:] = 0, 0, False
         self.sparsity.forget(slice(None))
 
@@ -69,6 +69,8 @@ class EpisodeTracker:
     ) -> None:
         """Take in one step of every env. Fillers, which are not `valid`, pay nothing."""
         rule, done = self.rule, terminated | truncated
+        if np.count_nonzero(valid) < len(valid):  # an idle row must not hold the others back
+            np.maximum(self.starts, self.rows, out=self.starts, where=~valid)
         self.rows += 1
         self.totals += reward
         self.lengths += valid
@@ -98,7 +100,11 @@ class EpisodeTracker:
                 self._close(env, 0.0, False, cut=True)
                 self.starts[env] = np.inf
             self.settled += self.order.release(self.starts.min())
-        return bool(self.starts.min() < np.inf)
+        uncut = self.starts < np.inf
+        if uncut.all() or self.lengths[uncut].any():
+            self.played_at = self.rows
+        # An agent that has yet to join a world which never ends would be waited for in vain.
+        return bool(uncut.any()) and self.rows - self.played_at <= max_length
 
     def _close(self, env: int, last_reward: float, terminated: bool, cut: bool = False) -> None:
         if self.starts[env] < np.inf:

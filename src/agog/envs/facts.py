@@ -5,15 +5,20 @@ from typing import Any, NamedTuple
 from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import TimeLimit
 
+from agog.envs.pettingzoo import has_agents
+
 
 class Facts(NamedTuple):
     threshold: float | None
     time_limit: int | None
     fixed_envs: int | None = None
+    has_agents: bool = False
 
 
 def facts_of(env: Any) -> Facts:
     """Read an env's spec and TimeLimit wrappers, or those of a vector environment's first env."""
+    if has_agents(env):
+        return Facts(None, None, has_agents=True)
     inner = env.unwrapped
     if isinstance(env, VectorEnv):
         if hasattr(inner, "envs"):

@@ -12,6 +12,7 @@ from agog.envs.chosen import mark_picture
 from agog.envs.faults import EnvError, blaming, close_quietly
 from agog.envs.returns import Rows, from_reset, from_vector_step
 from agog.envs.serial import Infos
+from agog.envs.vector_masks import VectorMasks
 from agog.recorder import autoreset_mode
 from agog.transitions import map_leaves
 from agog.util.finals import copy_finals
@@ -35,6 +36,7 @@ class GivenEnvs(BatchedEnvs):
         super().__init__(*spaces, inner.num_envs, keys, noise)
         self._rows, self._fresh = (Rows(self.choice.space, self.num_envs) for _ in range(2))
         self._ended = np.zeros(self.num_envs, bool)
+        self._masks = VectorMasks(inner)
         if keys is not None:
             mark_picture(self.choice.space, self._first_obs)
         if self._mode is AutoresetMode.SAME_STEP:
@@ -49,25 +51,32 @@ class GivenEnvs(BatchedEnvs):
             self.noise.rng = np.random.default_rng([seed, 1])
         with blaming("the vector environment failed in reset"):
             if self._mode is AutoresetMode.NEXT_STEP and self._ended.any():
-                self.inner.step(self._actions)  # in some, an autoreset outlives a reset
+                # In some, an autoreset outlives a reset.
+                self.inner.step(self._masks.legal(self._actions, ~self._ended))
             obs, info = from_reset(self.inner.reset(seed=seed, options=options))
+            info = self._masks.told(obs, info)
             self._rows.put_all(self.choice.pick(obs))
         self._ended = np.zeros(self.num_envs, bool)
-        return self.noise.observe(self._rows.batch, ~self._ended), BatchInfos(info, self.num_envs)
+        obs = self.noise.observe(self._rows.batch, ~self._ended)
+        return obs, self.told(BatchInfos(info, self.num_envs))
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Any]:
         fillers, self._actions = self._ended, map_leaves(np.array, self.executed(actions))
         with blaming("the vector environment failed in step"):
+            if self._mode is not AutoresetMode.NEXT_STEP:
+                self._actions = self._masks.legal(self._actions, fillers)
             result = self.inner.step(self._actions)
             obs, reward, terminated, truncated, info = from_vector_step(result, self.num_envs)
             self._rows.put_all(self.choice.pick(obs))
+            over = (terminated | truncated) & (self._mode is not AutoresetMode.SAME_STEP)
+            info = self._masks.told(obs, info, over)
             reward[fillers] = terminated[fillers] = truncated[fillers] = 0
             self._ended = terminated | truncated
             infos: Infos = BatchInfos(info, self.num_envs)
             if self._mode is not AutoresetMode.NEXT_STEP and (fillers | self._ended).any():
                 infos = self._as_next_step(info, fillers)
         obs = self.noise.observe(self._rows.batch, fillers)
-        return obs, reward, terminated, truncated, infos
+        return obs, reward, terminated, truncated, self.told(infos)
 
     def close_extras(self, **_: Any) -> None:
         if self._owned:
@@ -91,6 +100,7 @@ class GivenEnvs(BatchedEnvs):
     def _restart(self, envs: np.ndarray) -> list[dict[str, Any]]:
         """Reset these envs alone, into `_fresh`. Returns each env's `info`."""
         obs, info = from_reset(self.inner.reset(options={"reset_mask": envs.copy()}))
+        info = self._masks.told(obs, info, rows=envs)
         self._fresh.put_all(self.choice.pick(obs))
         before, after = (
             map_leaves(lambda rows: rows[~envs], each.batch) for each in (self._rows, self._fresh)

@@ -83,4 +83,4 @@ class JobShop(gym.Env):
         return np.array(rows, np.float32)
 
 
-gym.register("agog/JobShop-v0", JobShop)
+gym.register("agog/JobShop-v0", f"{__name__}:JobShop")

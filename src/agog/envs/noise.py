@@ -1,6 +1,5 @@
 """Noise for any environment, to test that a reward is not fooled. Each kind works on a batch."""
 
-from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -30,8 +29,8 @@ class Noise:
         """Return the actions for the envs themselves."""
         return actions
 
-    def allow(self, mask: np.ndarray | None) -> np.ndarray | None:
-        """Take the flat action mask of a batch of one env, and return the agent's."""
+    def allow(self, env: int, mask: np.ndarray) -> np.ndarray:
+        """Take an env's flat mask for its next action, and return the agent's."""
         return mask
 
     def observe(self, obs: Any, restarted: np.ndarray) -> Any:
@@ -89,8 +88,8 @@ class Remote(Static):
         self.pressed = actions[:, -1] > 0
         return actions[:, :-1]
 
-    def allow(self, mask: np.ndarray | None) -> np.ndarray | None:
-        if mask is None or isinstance(self.action_space, spaces.Box):
+    def allow(self, env: int, mask: np.ndarray) -> np.ndarray:
+        if isinstance(self.action_space, spaces.Box):
             return mask
         # The button must not hide a mask that allows nothing.
         values = 1 if isinstance(self.action_space, spaces.Discrete) else 2
@@ -156,23 +155,22 @@ class Region(Noise):
 class Sticky(Noise):
     """Repeats the previous action a quarter of the time, where that is allowed."""
 
-    previous: Any = None
-    forbidden = False
+    def __init__(self, observations: spaces.Space, actions: spaces.Space, num_envs: int) -> None:
+        super().__init__(observations, actions, num_envs)
+        self.layout, self.forbidden = Layout.of_actions(actions), np.zeros(num_envs, bool)
+        self.previous: Any = None
 
-    def allow(self, mask: np.ndarray | None) -> np.ndarray | None:
-        self.forbidden = False
-        if mask is not None and self.age[0] and len(mask) == self._actions.shape.offsets[-1]:
-            choices = self._actions.split(self.previous, (1,), "the action").categories
-            self.forbidden = not mask[choices + self._actions.shape.offsets[:-1]].all()
+    def allow(self, env: int, mask: np.ndarray) -> np.ndarray:
+        offsets = self.layout.shape.offsets
+        if self.age[env] and len(mask) == offsets[-1]:
+            own = self.layout.split(map_leaves(lambda rows: rows[env], self.previous), ())
+            self.forbidden[env] = not mask[own.categories + offsets[:-1]].all()
         return mask
-
-    @cached_property
-    def _actions(self) -> Layout:
-        return Layout.of_actions(self.action_space)
 
     def act(self, actions: Any) -> Any:
         stuck = (self.rng.random(len(self.age)) < STICKINESS) & (self.age > 0)
-        stuck &= not self.forbidden
+        stuck &= ~self.forbidden
+        self.forbidden[:] = False
 
         def stick(new: np.ndarray, old: np.ndarray) -> np.ndarray:
             return np.where(stuck.reshape(-1, *[1] * (new.ndim - 1)), old, new)

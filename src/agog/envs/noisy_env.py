@@ -54,8 +54,9 @@ class NoisyEnv(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def _masked(self, info: dict) -> dict:
         self._mask = info.get(KEY)
-        mask = self.noise.allow(None if self._mask is None else flattened(self._mask))
-        return info if mask is None else {**info, KEY: mask}
+        if self._mask is None:
+            return info
+        return {**info, KEY: self.noise.allow(0, flattened(self._mask))}
 
     def _noisy(self) -> Any:
         batch = self.noise.observe(batch_of_one(self._obs), np.array([not self._age]))

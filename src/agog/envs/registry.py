@@ -25,7 +25,7 @@ def find(env: str) -> Any:
         elif name.startswith("ALE/") or ("NoFrameskip" in name and not _is_registered(name)):
             require("ale_py", "atari")
         elif name.startswith("agog/"):
-            for worlds in ("worlds", "puzzles", "attention"):
+            for worlds in ("worlds", "puzzles", "attention", "job_shop"):
                 import_module(f"agog.envs.{worlds}")
         else:
             for package in ("minigrid", "ale_py"):

@@ -75,7 +75,7 @@ class SerialEnvs(VectorEnv):
         rewards = np.zeros(self.num_envs)
         terminations, truncations = np.zeros((2, self.num_envs), bool)
         infos, ended, put = [], self._ended, self._rows.put
-        for index, (env, action) in enumerate(zip(self.envs, _each(actions), strict=True)):
+        for index, (env, action) in enumerate(zip(self.envs, each_action(actions), strict=True)):
             restarts = ended[index]
             try:
                 if restarts:
@@ -113,10 +113,12 @@ class SerialEnvs(VectorEnv):
             raise blamed(f"env {made} failed in make", cause or error, advice) from error
 
 
-def _each(actions: Any) -> list[Any]:
+def each_action(actions: Any) -> list[Any]:
     """Each env's action, copied, since an env may change it in place."""
     if isinstance(actions, dict):
-        return [dict(zip(actions, row, strict=True)) for row in _each(tuple(actions.values()))]
+        return [
+            dict(zip(actions, row, strict=True)) for row in each_action(tuple(actions.values()))
+        ]
     if isinstance(actions, tuple):
-        return list(zip(*map(_each, actions), strict=True))
+        return list(zip(*map(each_action, actions), strict=True))
     return list(np.array(actions))

@@ -20,6 +20,7 @@ class SparsityTest:
         self.rule, self.owed = rule, np.full(num_envs, -(-FIRST_EPISODES // num_envs))
         self.previous, self.changes = np.zeros(num_envs), np.zeros(num_envs, int)
         self.best = np.full(num_envs, -np.inf)
+        self.played = np.zeros(num_envs, bool)  # an agent of a shared world may never appear
         self.shaped, self.prized = 0, rule.sparse is not None
         self.totals: list[float] = []
         self.lasts: set[float] = set()
@@ -35,6 +36,7 @@ class SparsityTest:
         self.changes += going & (reward != self.previous) & (self.best > -np.inf)
         np.maximum(self.best, reward, out=self.best, where=going)
         self.previous = reward.copy()
+        self.played |= going
 
     def end(
         self, ended: np.ndarray, reward: np.ndarray, terminated: np.ndarray, tally: np.ndarray
@@ -47,6 +49,7 @@ class SparsityTest:
         self.prized |= bool((ended & (reward > 0)).any())
         neutral = costly & terminated & (self.best <= reward) & (reward <= 0)
 
+        self.played |= ended
         first = ended & (self.owed > 0)
         self.owed -= first
         self.shaped += int((first & shaped).sum())
@@ -54,11 +57,11 @@ class SparsityTest:
         self.lasts.update(reward[first].tolist())
         self.forget(ended)
         evidence = self.shaped + (shaped & ~ended & (self.owed > 0)).sum()
-        begun = len(self.totals) + np.count_nonzero(~ended & (self.owed > 0))
+        begun = len(self.totals) + np.count_nonzero(self.played & ~ended & (self.owed > 0))
         dense = rule.sparse is None and 2 * evidence > max(begun, FIRST_EPISODES // 4)
         if dense or (neutral.any() and not self.prized):
             rule.sparse = False
-        elif rule.sparse is None and not self.owed.any():
+        elif rule.sparse is None and not self.owed[self.played].any():
             one_sided = min(self.totals) > 0 or max(self.totals) < 0
             rule.sparse = not (one_sided and len(self.lasts) > 3)
 

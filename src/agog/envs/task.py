@@ -21,6 +21,7 @@ from agog.envs.faults import blaming, close_quietly
 from agog.envs.given import GivenEnvs
 from agog.envs.masks import with_masks
 from agog.envs.noisy_env import NoisyEnv
+from agog.envs.pettingzoo import AgentRows, as_parallel, has_agents
 from agog.envs.pool import CHECKED, MiniGridPool
 from agog.envs.registry import find, is_atari
 from agog.envs.serial import SerialEnvs
@@ -132,6 +133,8 @@ class Task:
                 unfinished.callback(close_quietly, env, self.env)
             if isinstance(env, VectorEnv):
                 raise AgogError("one env is needed here, and this is a vector environment")
+            if has_agents(env):
+                raise AgogError("an env of one agent is needed here, and this is PettingZoo's")
             env = self._wrapped(env)
             unfinished.pop_all()
         return env
@@ -144,6 +147,8 @@ class Task:
                 return import_module("agog.envs.atari").make_game(found, options)
             return gym.make(found.id, **options)
         env = found if isinstance(found, _MADE) else found(**options)
+        if has_agents(env):
+            return as_parallel(env)
         if not isinstance(env, _MADE):
             raise AgogError(f"it returned {reprlib.repr(env)}, not a gymnasium.Env")
         return env
@@ -208,6 +213,13 @@ class Task:
         `fixed_envs` overrules it. An `info` maps each key that any env gave to a list of every
         env's value, or None. With no `workers`, the envs step in this process.
         """
+        if self._facts.has_agents:
+
+            def rows(*spaces: gym.Space) -> int:
+                return num_envs(*self._layouts(*spaces)) if callable(num_envs) else num_envs
+
+            with blaming(f"cannot make {self.env}"):
+                return AgentRows(partial(self._built, self._found()), rows, self._keys, self.noise)
         if self.fixed_envs and not isinstance(found := self._found(), gym.Env):
             with blaming(f"cannot make {self.env}"):
                 inner = self._built(found)
@@ -248,6 +260,8 @@ class _Lent(gym.Wrapper):
 
 
 def _check_source(env: Any, kwargs: dict[str, Any]) -> None:
+    if has_agents(env):
+        raise AgogError("give the function that makes this PettingZoo env: agog makes several")
     if isinstance(env, _MADE) and kwargs:
         raise AgogError("env_kwargs cannot reach an environment that is already made")
     if not isinstance(env, (str, EnvSpec, *_MADE)) and not callable(env):

@@ -109,7 +109,7 @@ class Run:
             check_same_spaces(layouts, state)
             # An older run may have rounded its pictures, and must go on seeing them so.
             layouts = Layout.from_description(state["curiosity"]["observations"]), layouts[1]
-        settings, unit = settings_for(*layouts), RewardUnit()
+        settings, unit = replace(settings_for(*layouts), num_envs=num_envs), RewardUnit()
         self.agent = kind(
             Setup(*layouts, settings, np.random.default_rng([config.seed, 1]), device, unit)
         )

@@ -38,10 +38,10 @@ def evaluate(
         with reading(RunFolder(run).checkpoint_path):
             rule.restore(state["rule"])
     num_envs = min(episodes, MAX_ENVS, agent.settings.num_envs)  # a simulator may allow no more
-    policy = agent.policy(num_envs, np.random.default_rng(seed), greedy)
     with Watchdog() as watchdog:
         envs = watchdog.open(partial(config.task.make_vector, num_envs, env_seed))
         check_same_spaces(config.task.layouts(envs), state)
+        policy = agent.policy(envs.num_envs, np.random.default_rng(seed), greedy)
         played = Player(policy, envs, rule, MAX_EPISODE_STEPS, env_seed).first(episodes)
     if any(episode.cut for episode in played):
         raise AgogError(
