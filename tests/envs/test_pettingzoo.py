@@ -1,6 +1,7 @@
 """Agents that share one policy, on the real PettingZoo."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -88,9 +89,9 @@ def test_a_row_takes_fillers_while_its_agent_is_absent(noise):
 
 def test_a_shared_policy_learns_and_is_resumed_evaluated_and_loaded(tmp_path):
     config = plan(f"{__name__}:Choir", 1, num_envs=16, rollout=32)
-    train(config, tmp_path)
+    train(replace(config, reward="none"), tmp_path)
     assert evaluate(tmp_path, 120)["return"] < 1.5  # chance earns 10/9, and the best is 10/3
-    resume(tmp_path, Limits(10_000))
+    resume(tmp_path, Limits(4000))
     assert evaluate(tmp_path, 120)["return"] > 3
     policy, obs = agog.load_policy(tmp_path, greedy=True), Choir().reset(seed=0)[0]["whole"]
     assert policy(obs) == obs["note"]
