@@ -20,7 +20,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 NOTE = "`python .ci/reference.py` writes this page from the source."
 # A module stands for all that it exports.
 PUBLIC = (
-    *("agog", "agog.sb3:curious", "agog.torchrl", "agog.agents.base:Policy"),
+    *("agog", "agog.sb3:curious", "agog.torchrl"),
     *("agog.models.base:Model", "agog.iq", "agog.betting", "agog.powerplay", "agog.art"),
 )
 CONVENTIONS = """

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from agog.util.code_cache import settle_code_cache
 
 if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_HOMES`
+    from agog.agents.base import Agent as Agent
+    from agog.agents.policy import Policy as Policy
     from agog.engine.check import check_reward as check_reward
     from agog.engine.curiosity import Curiosity as Curiosity
     from agog.errors import AgogError as AgogError
@@ -15,11 +17,19 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_HOMES`
     from agog.rewards.base import Reward as Reward
     from agog.selection.observer import Observer as Observer
     from agog.selection.sampler import CuriousSampler as CuriousSampler
+    from agog.training.api import TrainedRun as TrainedRun
+    from agog.training.api import train as train
+    from agog.training.evaluation import evaluate as evaluate
     from agog.training.loading import load_policy as load_policy
     from agog.transitions import Transitions as Transitions
 
 # Imported on first use, so that `agog --help` does not wait for PyTorch.
 _HOMES = {
+    "train": "training.api",
+    "evaluate": "training.evaluation",
+    "TrainedRun": "training.api",
+    "Agent": "agents.base",
+    "Policy": "agents.policy",
     "AgogError": "errors",
     "Curiosity": "engine.curiosity",
     "CuriosityReward": "integrations.wrappers",

@@ -171,7 +171,7 @@ def test_only_a_policy_with_memory_recalls_a_cue(tmp_path, memory, low, high):
     train(
         RunConfig(Task("toys:Cue-v0"), Limits(20_000), reward="none", overrides=overrides), tmp_path
     )
-    assert low <= evaluate(tmp_path, 200)["success"] <= high
+    assert low <= evaluate(tmp_path, episodes=200)["success"] <= high
 
 
 @pytest.mark.parametrize(("rate", "low", "high"), [(1e-3, 0.9, 1), (0, 0, 0.45)])

@@ -100,7 +100,7 @@ def plan(agent="ppo", noise=None, keys=None, **options):
 )
 def test_training_and_evaluation_keep_to_the_mask(options, tmp_path):
     assert train(plan(**options), tmp_path)["episodes"] >= 8
-    assert evaluate(tmp_path, 8)["episodes"] == 8
+    assert evaluate(tmp_path, episodes=8)["episodes"] == 8
 
 
 @pytest.mark.parametrize("mode", AutoresetMode)

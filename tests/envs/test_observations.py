@@ -152,7 +152,7 @@ def test_a_run_that_rounded_its_pictures_resumes_so(tmp_path, monkeypatch):
 def test_widened_actions_are_refused_by_resume_and_eval(tmp_path):
     train(RunConfig(stranger(TWO, spaces.Box(-1, 1, (2,)))[0], Limits(40)), tmp_path)
     stranger(TWO, spaces.Box(-1, 9, (2,)))
-    for command in (lambda: resume(tmp_path, Limits(80)), lambda: evaluate(tmp_path, 2)):
+    for command in (lambda: resume(tmp_path, Limits(80)), lambda: evaluate(tmp_path, episodes=2)):
         with pytest.raises(agog.AgogError, match=r"other actions.*to 1\.0.*to 9\.0"):
             command()
 

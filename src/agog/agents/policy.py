@@ -18,6 +18,7 @@ class Policy:
     """A trained agent. Call it with each observation, and `reset` it before each episode."""
 
     needs_reward = False
+    origin: Any = None  # the run that it was loaded from
     action_mask: np.ndarray | None = None  # for the next decision, as `Collector` has it
 
     def __init__(

@@ -10,15 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from agog.agents import AGENTS
-from agog.agents.base import Agent
 from agog.bench import rivals
 from agog.bench.suites import Contender, Trial
 from agog.checkpoint.disk import rename
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
-from agog.rewards.building import reward_class
-from agog.settings import configure, resolve
+from agog.settings import configure
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
 from agog.training.run import train
@@ -88,11 +85,8 @@ class Job:
         if self.outside:
             rivals.check(self.contender, self.homes)
             return
-        kinds = (
-            resolve("agent", config.agent, AGENTS, Agent).Settings,
-            reward_class(config.reward).Settings,
-        )
-        of_agent, of_engine = config.split_overrides(*kinds)
+        of_agent, of_engine = config.split_overrides()
+        kinds = config.part("agent").Settings, config.part("reward").Settings
         configure(kinds[0], of_agent)
         configure(
             kinds[1], {k: v for k, v in of_engine.items() if f"reward.{k}" in config.overrides}
@@ -133,7 +127,7 @@ def _train(job: Job, scratch: Path) -> Result:
     if summary["interrupted"]:
         raise InterruptedError("a signal stopped the run")
     judged = job.episodes and (summary["solved"] or not job.trial.has_goal)
-    reference = evaluate(folder, job.episodes) if judged else {}
+    reference = evaluate(folder, episodes=job.episodes) if judged else {}
     rows = [row for row in RunFolder(folder).read_metrics() if row["return"] is not None]
     return {
         **{key: summary[key] for key in ("backend", "solved", "steps", "success", "return")},

@@ -132,6 +132,26 @@ def _add_masked(run: dict[str, Any]) -> None:
     run["masked"] = False
 
 
+def _add_run_options(settings: dict[str, Any]) -> None:
+    """Masks were ignored, so the policy has never been kept to one."""
+    new = dict.fromkeys(("network", "encoder", "bonus_keys"))
+    for name, value in (new | {"workers": 0, "action_masks": False}).items():
+        settings.setdefault(name, value)
+
+
+def _keep_atari_as_it_was(settings: dict[str, Any]) -> None:
+    """Only ALE/ ids were preprocessed, and their time limit counted frames, four to an action."""
+    module, _, name = settings["task"]["env"].rpartition(":")
+    kwargs = settings["task"]["env_kwargs"]
+    if "obs_type" in kwargs:
+        return
+    if name.startswith("ALE/"):
+        if (kwargs.get("max_episode_steps") or 0) > 0:
+            kwargs["max_episode_steps"] = -(-kwargs["max_episode_steps"] // 4)
+    elif module.partition(".")[0] == "ale_py":
+        kwargs["obs_type"] = "rgb"
+
+
 def _drop_machine(job: dict[str, Any]) -> None:
     """A search's addresses are worked out again."""
     for name in ("code", "budgets", "heap"):
@@ -161,5 +181,6 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
         2: (_engine(2),),
         3: (_engine(3), _add_validation, _add_masked, _rename_keys),
     },
+    "run settings": {1: (_add_run_options, _keep_atari_as_it_was)},
     "solve": {1: (_drop_machine,)},
 }

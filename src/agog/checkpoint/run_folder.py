@@ -14,6 +14,7 @@ from typing import Any
 
 from agog import checkpoint
 from agog.checkpoint import COUNT, Either, expect, partials, reading
+from agog.checkpoint.migrations import migrate
 from agog.errors import AgogError
 
 VERSION = 2  # of the folder as a whole
@@ -32,6 +33,10 @@ SETTINGS = {
     **dict.fromkeys(("history", "tensorboard"), Either(int, bool)),
     "success": Either(None, float, str),
     "overrides": {},
+    **dict.fromkeys(("network", "encoder"), Either(None, str)),
+    "bonus_keys": Either(None, [Either(int, str)]),
+    "workers": COUNT,
+    "action_masks": bool,
 }
 DISCOVERIES = [{"steps": COUNT, "bits": float, "transitions": [COUNT]}]
 STATE = {
@@ -117,7 +122,11 @@ class RunFolder:
     def read_settings(self) -> dict[str, Any]:
         if not self.settings_path.is_file():
             raise AgogError(f"{self.path} is not a run folder: it has no run.json")
-        return checkpoint.load_json(self.settings_path, VERSION, {"settings": SETTINGS})["settings"]
+        content = checkpoint.load_json(self.settings_path, VERSION, {"settings": {}})
+        with reading(self.settings_path):
+            migrate("run settings", content["settings"], content["version"], VERSION)
+            expect(content, {"settings": SETTINGS})
+        return content["settings"]
 
     def log(self, row: Mapping[str, Any]) -> None:
         with self.metrics_path.open("a") as file:

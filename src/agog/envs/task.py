@@ -30,6 +30,7 @@ from agog.settings import checked
 from agog.spaces import Layout, is_minigrid
 
 BACKENDS = ("auto", "gymnasium", "envpool", "ale")
+OBJECT = "$object"  # marks, in a description, an argument that JSON cannot hold
 _MADE = (gym.Env, VectorEnv)
 
 
@@ -76,7 +77,7 @@ class Task:
         """The task as JSON, from which `Task(**description)` rebuilds it."""
         told = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.repr}
         told["env_kwargs"] = {
-            key: value if _is_json(value) else reprlib.repr(value)
+            key: value if _is_json(value) else {OBJECT: reprlib.repr(value)}
             for key, value in self.env_kwargs.items()
         }
         return told

@@ -12,11 +12,12 @@ import numpy as np
 from agog.agents.base import Agent
 from agog.envs.success import SuccessRule
 from agog.envs.task import Task
+from agog.training.building import derived_seed
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import MAX_EPISODE_STEPS
 from agog.training.loading import load_run
 from agog.training.playing import Player
-from agog.training.run import derived_seed, train
+from agog.training.run import train
 from agog.util.plots import Series
 
 

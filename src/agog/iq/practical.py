@@ -159,8 +159,8 @@ def _policies(agents: dict[str, Any], seed: int) -> tuple[dict[str, Any], list[A
             continue
         from agog.training.loading import load_run
 
-        config, _, trained, _ = load_run(agent)
-        policies[name] = trained.policy(1, np.random.default_rng(seed))
+        config = (loaded := load_run(agent, imports=True)).config
+        policies[name] = loaded.agent.policy(1, np.random.default_rng(seed))
         if (config.task, config.success) not in tasks:
             tasks.append((config.task, config.success))
     return {**policies, RANDOM: None}, tasks

@@ -1,6 +1,5 @@
 """Films a trained agent."""
 
-import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -14,12 +13,12 @@ from PIL import Image
 
 from agog.agents.base import Policy
 from agog.checkpoint import replacing
-from agog.checkpoint.run_folder import RunFolder
+from agog.envs.faults import EnvError
+from agog.envs.task import Task
 from agog.errors import AgogError, require
 from agog.report import pictures
-from agog.training.building import derived_seed
-from agog.training.config import RunConfig
-from agog.training.loading import load_policy
+from agog.training.building import derived_seed, one_thread
+from agog.training.loading import Loaded
 from agog.transitions import batch_of_one
 
 EPISODES = 3
@@ -35,19 +34,27 @@ def check_path(path: Path) -> None:
         require("imageio_ffmpeg", "video")
 
 
-def film(
-    run: str | os.PathLike, path: Path, episodes: int, seed: int, greedy: bool, last: bool = False
-) -> None:
+def film(run: Loaded, path: Path, episodes: int, seed: int, greedy: bool) -> None:
     """Write a few fresh episodes as the environment draws them, or else as the agent sees them."""
     check_path(path)
-    task = RunConfig.from_json(RunFolder(run).read_settings()).task
-    with closing(task.make()) as env:
-        renders = "rgb_array" in env.metadata.get("render_modes", ())
-    with closing(task.make(render_mode="rgb_array") if renders else task.make()) as env:
+    with one_thread(), closing(_drawing(run.config.task)) as env:
         rate = env.metadata.get("render_fps") or 10
-        policy = load_policy(run, seed=seed, greedy=greedy, last=last)
+        policy = run.policy(seed, greedy)
         frames = _frames(env, policy, min(episodes, EPISODES), derived_seed(seed, 4))
         write(path, islice(frames, MAX_FRAMES), rate)
+
+
+def _drawing(task: Task) -> gym.Env:
+    """Make an env that renders arrays, if it can."""
+    env = task.make()
+    if env.render_mode == "rgb_array" or "rgb_array" not in env.metadata.get("render_modes", ()):
+        return env
+    env.close()
+    with suppress(EnvError):
+        return task.make(render_mode="rgb_array")
+    env = task.make()  # a factory need take no arguments
+    env.unwrapped.render_mode = "rgb_array"
+    return env
 
 
 def write(path: Path, frames: Iterator[Image.Image], rate: float) -> None:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -90,19 +90,20 @@ def launched() -> Iterator[ProcessGroup]:
     if not (distributed.is_available() and distributed.is_gloo_available()):
         raise AgogError("this PyTorch was built without distributed or gloo: train in one process")
     group = ProcessGroup(*(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK")))
-    _keep_to_a_core(group.local_rank, int(os.environ["LOCAL_WORLD_SIZE"]))
-    # One exchange for each rollout is too little for a GPU's own links to matter.
-    distributed.init_process_group("gloo")
-    try:
+    with ExitStack() as undo:
+        _keep_to_a_core(group.local_rank, int(os.environ["LOCAL_WORLD_SIZE"]), undo)
+        if not distributed.is_initialized():  # a user's script may have joined by itself
+            # One exchange for each rollout is too little for a GPU's own links to matter.
+            distributed.init_process_group("gloo")
+            undo.callback(distributed.destroy_process_group)
         yield group
-    finally:
-        distributed.destroy_process_group()
 
 
-def _keep_to_a_core(local_rank: int, processes: int) -> None:
+def _keep_to_a_core(local_rank: int, processes: int, undo: ExitStack) -> None:
     """With a process for each core, one's helper threads would only interrupt the others."""
     if sys.platform == "linux" and len(cores := sorted(os.sched_getaffinity(0))) == processes:
         os.sched_setaffinity(0, {cores[local_rank]})
+        undo.callback(os.sched_setaffinity, 0, cores)
 
 
 def _talk(collective: Callable[..., Any], *tensors: Any) -> None:

@@ -10,7 +10,6 @@ from agog.checkpoint import naming
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.success import NoRule
 from agog.training.building import Run
-from agog.training.building import derived_seed as derived_seed
 from agog.training.config import Limits, RunConfig
 from agog.training.loop import Loop, Watcher
 from agog.training.process_group import ALONE, ProcessGroup
@@ -69,7 +68,7 @@ def resume(
 
     folder = RunFolder(path)
     stored = RunConfig.from_json(group.from_leader(folder.read_settings))
-    config = replace(stored, limits=limits or stored.limits, **changes)
+    config = replace(stored, limits=limits or stored.limits, **changes).given_again({})
     with ExitStack() as stack:
         with naming(folder.checkpoint_path):
             run = Run(config, stack, group, group.from_leader(take_over))

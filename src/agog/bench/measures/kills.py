@@ -15,7 +15,7 @@ from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.history import History, writer
 from agog.settings import checked
-from agog.training import run
+from agog.training import loop, run
 from agog.training.config import Limits, RunConfig
 
 SMALL = {
@@ -33,7 +33,7 @@ def kill_a_resume(folder: RunFolder, delay: float) -> None:
     if (child := os.fork()) == 0:
         try:
             # Small chunks and frequent checkpoints, so that some kills land in a write.
-            writer.CHUNK_ROWS, run.CHECKPOINT_SECONDS = 1, 0.02
+            writer.CHUNK_ROWS, loop.CHECKPOINT_SECONDS = 1, 0.02
             run.resume(folder.path, Limits(steps=10**6))
         finally:
             os._exit(1)

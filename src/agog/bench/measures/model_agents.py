@@ -47,7 +47,7 @@ def measure(
             started = time.process_time()
             with training(Task(env), agent, Limits(steps or usual), seed) as run:
                 seconds.append(time.process_time() - started)
-                scores.append(evaluate(run.folder, 50, seed)["return"])
+                scores.append(evaluate(run.folder, episodes=50, seed=seed)["return"])
         low, middle, high = np.percentile(scores, [0, 50, 100])
         row = {"task": env, "agent": agent, "steps": steps or usual}
         row |= {"cpu_seconds": np.median(seconds)}

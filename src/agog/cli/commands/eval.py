@@ -21,20 +21,31 @@ def command(
     video: Annotated[
         Path | None, Option(help="Also film up to three episodes, into a .gif or .mp4.")
     ] = None,
+    env: Annotated[
+        str | None, Option(help="An id, module:Id or module:callable. [default: the run's]")
+    ] = None,
+    env_kwargs: Annotated[
+        str | None, Option(help="A JSON object for the environment. [default: the run's]")
+    ] = None,
+    network: Annotated[
+        str | None, Option(help="module:Class, if the run was given its network as an object.")
+    ] = None,
+    agent: Annotated[
+        str | None, Option(help="module:Class, if the run was given its agent as an object.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a trained agent on fresh episodes of the reference environment."""
     with quiet_stdout():
-        import torch
-
         from agog.report.video import check_path, film
-        from agog.training import evaluation
+        from agog.training.evaluation import evaluate, prepared
 
-        torch.set_num_threads(1)  # the batches are too small to share out
         if video is not None:
             check_path(video)
-        result = evaluation.evaluate(run, episodes, seed, greedy, success, last)
+        loaded = prepared(run, env, last, env_kwargs, network=network, agent=agent)
+        assert loaded is not None
+        result = evaluate(loaded, episodes=episodes, seed=seed, greedy=greedy, success=success)
         if video is not None:
-            film(run, video, episodes, seed, greedy, last)
+            film(loaded, video, episodes, seed, greedy)
             result["video"] = str(video)
     show(result, as_json)

@@ -2,11 +2,11 @@
 
 import atexit
 import gc
-import json
 import time
+from pathlib import Path
 from shlex import quote
 from textwrap import fill
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -26,14 +26,25 @@ from agog.errors import AgogError
 
 
 def command(
-    env: Annotated[str | None, Argument(help="A registered id, or module:Id.")] = None,
+    env: Annotated[
+        str | None, Argument(help="A registered id, module:Id or module:callable.")
+    ] = None,
     reward: Annotated[str | None, Option(help="The bonus. [default: wonder]")] = None,
     agent: Annotated[str | None, Option(help="The learner. [default: ppo]")] = None,
+    network: Annotated[
+        str | None, Option(help="Your own network for the policy, as module:Class.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(help="Your own encoder for the reward, as module:Class.")
+    ] = None,
     noise: Annotated[
         str | None, Option(help="Add noise: static, remote, drift, clock, region or sticky.")
     ] = None,
     seed: FixedSeed = None,
     threads: Annotated[int | None, Option(help="CPU threads to use. [default: 1]")] = None,
+    workers: Annotated[
+        int | None, Option(help="Processes that step the envs. [default: 0, so this one does]")
+    ] = None,
     steps: Annotated[
         int | None, counted("Stop at this total. [default: 1M if no limit is given]")
     ] = None,
@@ -43,11 +54,24 @@ def command(
     ] = None,
     until_return: UntilReturn = None,
     success: Success = None,
+    sparse: Annotated[
+        bool | None, Option("--sparse/--no-sparse", help="Pay only the env's success flag.")
+    ] = None,
     out: Out = None,
     resume: Resume = None,
+    config: Annotated[
+        Path | None, Option(help="A TOML file of these options, which flags override.")
+    ] = None,
     env_kwargs: Annotated[str | None, Option(help="A JSON object for the environment.")] = None,
     keys: Annotated[
         str | None, Option(help="Observation keys to use, with commas between.")
+    ] = None,
+    bonus_keys: Annotated[
+        str | None, Option(help="Those of the keys that the bonus sees. [default: all]")
+    ] = None,
+    action_masks: Annotated[
+        bool | None,
+        Option("--action-masks/--no-action-masks", help="Keep to the env's masks. [default: on]"),
     ] = None,
     overrides: Overrides = None,
     backend: Annotated[str | None, Option(help="auto, gymnasium, envpool or ale.")] = None,
@@ -61,46 +85,31 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Train an agent on an environment, with a bonus for curiosity."""
+    flags = dict(locals())
     started = time.perf_counter()
-    task = _given(noise=noise, env_kwargs=_env_kwargs(env_kwargs), keys=keys and keys.split(","))
-    fixed = _given(reward=reward, agent=agent, seed=seed, overrides=assigned(overrides))
-    changeable = _given(
-        success=success,
-        threads=threads,
-        backend=backend,
-        device=device,
-        history=history,
-        tensorboard=tensorboard,
-    )
-    limits = _given(
-        steps=steps, minutes=minutes, until_success=until_success, until_return=until_return
-    )
-    if resume is None and env is None:
-        raise AgogError("name an environment, such as MiniGrid-DoorKey-8x8-v0, or give --resume")
-    if resume is not None and (clashes := {**_given(env=env, out=out), **task, **fixed}):
-        raise AgogError(f"--resume keeps the run's own settings; leave out: {', '.join(clashes)}")
-
-    if resume is None and ":" not in f"{env}{reward}{agent}":
-        # Exit spends most of a second in collecting garbage. Only users' own code could need that.
-        atexit.register(gc.freeze)
+    for name in ("config", "overrides", "as_json"):
+        del flags[name]
+    flags |= {"set": assigned(overrides), "json": as_json or None}
 
     with quiet_stdout():
+        from agog.training.options import gather
+
+        options = gather(flags, config)
+        names = [options.get(name) for name in ("env", "agent", "reward", "network", "encoder")]
+        if "resume" not in options and ":" not in str(names):
+            # Exit spends most of a second in collecting garbage. Only users' code could need that.
+            atexit.register(gc.freeze)
+
         from agog.cli.progress import TrainingBar
-        from agog.envs.task import Task
-        from agog.training import run as driver
-        from agog.training.config import Limits, RunConfig
+        from agog.training.api import start
         from agog.training.process_group import launched
 
         with launched() as group, TrainingBar(group.leads) as bar:
-            if resume is not None:
-                new_limits = Limits(**limits) if limits else None
-                summary = driver.resume(resume, new_limits, bar.watch, group, **changeable)
-            else:
-                config = RunConfig(Task(str(env), **task), Limits(**limits), **fixed, **changeable)
-                summary = driver.train(config, out, bar.watch, group)
+            summary = start(options, bar.watch, group).summary
     if not group.leads:
         return
     summary["seconds"] = time.perf_counter() - started
+    as_json = options.get("json", False)
     findings = {} if as_json else summary.pop("diagnosis")
     show(summary, as_json)
     for name, text in findings.items():
@@ -114,17 +123,3 @@ def command(
         raise Exit(INTERRUPTED)
     if summary["missed"]:
         raise Exit(MISSED)
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _env_kwargs(text: str | None) -> dict[str, Any] | None:
-    try:
-        kwargs = None if text is None else json.loads(text)
-    except ValueError as error:
-        raise AgogError(f"--env-kwargs is not valid JSON: {error}") from error
-    if text is not None and not isinstance(kwargs, dict):
-        raise AgogError("--env-kwargs must be a JSON object, such as '{\"size\": 8}'")
-    return kwargs
