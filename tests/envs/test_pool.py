@@ -8,7 +8,7 @@ import pytest
 from minigrid.core.grid import Grid
 from minigrid.core.world_object import WorldObj
 
-from agog.envs.pool import CHECKED, CORRECTIONS, MiniGridPool
+from agog.envs.minigrid_pool import CHECKED, CORRECTIONS, MiniGridPool
 from agog.envs.task import Task
 
 pytest.importorskip("envpool")

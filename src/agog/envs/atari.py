@@ -21,7 +21,7 @@ def make_game(spec: EnvSpec, options: dict[str, Any]) -> gym.Env:
     skip = options.get("frameskip", HOLD)
     fixed = isinstance(skip, int) and skip > 0  # only the emulator can draw it from a range
     unlimited: dict[str, Any] = {"max_episode_steps": -1, "frameskip": 1 if fixed else skip}
-    env: Any = gym.make(spec.id, **options | unlimited)
+    env: Any = gym.make(spec, **options | unlimited)
     can_wait = not options.get("continuous") and env.unwrapped.get_action_meanings()[0] == "NOOP"
     env = gym.wrappers.AtariPreprocessing(env, 30 * can_wait, _held(skip) if fixed else 1)
     env = gym.wrappers.FrameStackObservation(env, 4)

@@ -6,6 +6,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.wrappers import TimeLimit
 
 from agog.envs.pettingzoo import has_agents
+from agog.recorder import is_envpool
 
 
 class Facts(NamedTuple):
@@ -20,6 +21,8 @@ def facts_of(env: Any) -> Facts:
     if has_agents(env):
         return Facts(None, None, has_agents=True)
     inner = env.unwrapped
+    if is_envpool(inner):
+        return facts_of_pool(inner.spec)._replace(fixed_envs=env.num_envs)
     if isinstance(env, VectorEnv):
         if hasattr(inner, "envs"):
             return facts_of(inner.envs[0])._replace(fixed_envs=env.num_envs)
@@ -31,3 +34,9 @@ def facts_of(env: Any) -> Facts:
         limits += [env._max_episode_steps] if isinstance(env, TimeLimit) else []
         env = env.env
     return Facts(inner.spec and inner.spec.reward_threshold, min(limits, default=None))
+
+
+def facts_of_pool(spec: Any) -> Facts:
+    """Read envpool's spec. Some families write 0, or the largest number, for none."""
+    limit = spec.config.max_episode_steps
+    return Facts(spec.reward_threshold or None, limit if 0 < limit < 2**31 - 1 else None)

@@ -10,12 +10,18 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 
 from agog.envs.faults import blaming
-from agog.errors import require, unknown
+from agog.envs.packages import homes_of
+from agog.envs.pool import PoolId
+from agog.errors import AgogError, require, unknown
 
 
 def find(env: str) -> Any:
-    """Return an id's registration or a module's own object, or raise with the nearest names."""
+    """Return a registration, a `PoolId` or a module's own object, or raise with a better name."""
     module, _, name = env.rpartition(":")
+    if module == "envpool":
+        if name not in (names := require("envpool", "envpool").list_all_envs()):
+            raise unknown("environment in envpool", name, names)
+        return PoolId(name)
     with blaming(f"cannot load the environment {env!r}"):
         if module:
             imported = import_module(module)
@@ -36,8 +42,10 @@ def find(env: str) -> Any:
         name = f"{name}-v{find_highest_version(namespace, stem)}"
     if name in gym.registry:
         return gym.registry[name]
+    if homes := homes_of(given := env.rpartition(":")[2]):
+        raise AgogError(f"unknown environment {given!r}. Name its package: {' or '.join(homes)}")
     own = [key for key, value in vars(imported).items() if callable(value)] if module else []
-    raise unknown("environment", env.rpartition(":")[2], [*gym.registry, *own])
+    raise unknown("environment", given, [*gym.registry, *own])
 
 
 def is_atari(spec: Any) -> bool:

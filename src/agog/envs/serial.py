@@ -1,6 +1,6 @@
 """The reference back end: Gymnasium's envs, stepped in turn, and trusted in nothing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -31,6 +31,10 @@ class Infos(Mapping[str, list[Any]]):
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
+    def rows(self) -> Sequence[Mapping]:
+        """Each env's own `info`."""
+        return self._infos
+
 
 class SerialEnvs(VectorEnv):
     """A next-step vector environment. Whatever an env does wrong is raised as an `EnvError`.
@@ -40,13 +44,22 @@ class SerialEnvs(VectorEnv):
     Args:
         make: Makes one env.
         count: Says how many to make, given the first.
+        start: The number of the first, where these are a share of more.
     """
 
     autoreset_mode = AutoresetMode.NEXT_STEP
 
-    def __init__(self, make: Callable[[], gym.Env], count: Callable[[gym.Env], int]) -> None:
-        self.envs = [first := make()]
+    def __init__(
+        self, make: Callable[[], gym.Env], count: Callable[[gym.Env], int], start: int = 0
+    ) -> None:
+        self.envs: list[gym.Env] = []
+        self.start = start
         try:
+            if start:
+                self._add(make)
+            else:  # a failure of the very first is the env's own, and not for want of copies
+                self.envs.append(make())
+            first = self.envs[0]
             self.single_observation_space = first.observation_space
             self.single_action_space = first.action_space
             self.num_envs = count(first)
@@ -60,11 +73,11 @@ class SerialEnvs(VectorEnv):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, Any]:
         infos = []
-        for index, env in enumerate(self.envs):
+        for index, env in enumerate(self.envs, self.start):
             try:
                 own_seed = None if seed is None else int(seed) + index
                 obs, info = from_reset(env.reset(seed=own_seed, options=options))
-                self._rows.put(index, obs)
+                self._rows.put(index - self.start, obs)
             except RAISED as error:
                 raise blamed(f"env {index} failed in reset", error) from error
             infos.append(info)
@@ -89,23 +102,21 @@ class SerialEnvs(VectorEnv):
                 put(index, obs)  # at once: the next env may write to the same array
             except RAISED as error:
                 call = "reset" if restarts else "step"
-                raise blamed(f"env {index} failed in {call}", error) from error
+                raise blamed(f"env {self.start + index} failed in {call}", error) from error
             infos.append(info)
         return self._rows.batch, rewards, terminations, truncations, Infos(infos)
 
     def close_extras(self, **_: Any) -> None:
-        for index, env in enumerate(self.envs):
+        for index, env in enumerate(self.envs, self.start):
             close_quietly(env, f"env {index}")
 
     def _add(self, make: Callable[[], gym.Env]) -> None:
-        made, first = len(self.envs), self.envs[0]
+        made = self.start + len(self.envs)
         try:
             self.envs.append(env := make())
-            if env.unwrapped is first.unwrapped:
-                raise EnvError("it is the same object as env 0")
-            for name in ("observation_space", "action_space"):
-                if (own := getattr(env, name)) != getattr(first, name):
-                    raise EnvError(f"its {name} is {own}, but env 0's is {getattr(first, name)}")
+            if len(self.envs) > 1 and env.unwrapped is self.envs[0].unwrapped:
+                raise EnvError(f"it is the same object as env {self.start}")
+            check_alike(env, self.envs[0])
         except RAISED as error:
             advice = f"If no more than {made} can be open at once, use --set num_envs={made}"
             # `Task.make` has already put the env's exception into words.
@@ -122,3 +133,9 @@ def each_action(actions: Any) -> list[Any]:
     if isinstance(actions, tuple):
         return list(zip(*map(each_action, actions), strict=True))
     return list(np.array(actions))
+
+
+def check_alike(env: Any, first: Any) -> None:
+    for name in ("observation_space", "action_space"):
+        if (own := getattr(env, name)) != getattr(first, name):
+            raise EnvError(f"its {name} is {own}, but env 0's is {getattr(first, name)}")

@@ -5,7 +5,7 @@ import logging
 import reprlib
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -20,11 +20,14 @@ from agog.envs.facts import Facts, facts_of
 from agog.envs.faults import blaming, close_quietly
 from agog.envs.given import GivenEnvs
 from agog.envs.masks import with_masks
+from agog.envs.minigrid_pool import CHECKED, MiniGridPool
 from agog.envs.noisy_env import NoisyEnv
 from agog.envs.pettingzoo import AgentRows, as_parallel, has_agents
-from agog.envs.pool import CHECKED, MiniGridPool
+from agog.envs.pool import EnvPool, PoolId, PoolOfOne
 from agog.envs.registry import find, is_atari
 from agog.envs.serial import SerialEnvs
+from agog.envs.success_reward import SuccessReward, SuccessRewards
+from agog.envs.workers import WorkerEnvs
 from agog.errors import AgogError
 from agog.settings import checked
 from agog.spaces import Layout, is_minigrid
@@ -39,8 +42,8 @@ class Task:
     """An environment as a user gives it. `Task.of` takes every form.
 
     Attributes:
-        env: A registered id, `module:Id` where importing the module registers it, or
-            `module:callable`. Unless the task is `named`, only a name to show.
+        env: A registered id, `module:Id` where importing the module registers it,
+            `module:callable` or `envpool:Id`. Unless the task is `named`, only a name to show.
         env_kwargs: Passed to the environment.
         noise: A kind of noise to add.
         keys: The parts of a Dict or Tuple observation to use.
@@ -84,8 +87,8 @@ class Task:
 
     @property
     def threshold(self) -> float | None:
-        """The registered reward threshold."""
-        return self._facts.threshold
+        """The registered reward threshold, which says nothing of a `sparse` reward."""
+        return None if self.sparse else self._facts.threshold
 
     @property
     def time_limit(self) -> int | None:
@@ -102,6 +105,9 @@ class Task:
         if isinstance(found := self._found(), EnvSpec):
             limit = self.env_kwargs.get("max_episode_steps") or found.max_episode_steps
             return Facts(found.reward_threshold, limit if limit and limit > 0 else None)
+        if isinstance(found, PoolId):
+            with blaming(f"cannot make {self.env}"):
+                return found.facts(self.env_kwargs)
         if isinstance(found, _MADE):
             return facts_of(found)._replace(fixed_envs=getattr(found, "num_envs", 1))
         with ExitStack() as made, blaming(f"cannot make {self.env}"):
@@ -109,7 +115,7 @@ class Task:
             return facts_of(env)
 
     def _found(self) -> Any:
-        """A registration, a callable, an env or a vector environment."""
+        """A registration, a `PoolId`, a callable, an env or a vector environment."""
         if not self.named and self.source is None:
             raise AgogError(
                 f"this run's environment, {self.env}, was given as a Python object, which its "
@@ -127,16 +133,19 @@ class Task:
 
     def make(self, **kwargs: Any) -> gym.Env:
         """Make one env of the reference implementation, without the parts that agog leaves out."""
+        env = self._make(**kwargs)
+        return SuccessReward(env, self.sparse) if self.sparse else env
+
+    def _make(self, **kwargs: Any) -> gym.Env:
         found = self._found()
         with ExitStack() as unfinished, blaming(f"cannot make {self.env}"):
-            env = _Lent(found) if isinstance(found, gym.Env) else self._built(found, **kwargs)
-            if env is not found:
+            if (env := self._built(found, **kwargs)) is not found:
                 unfinished.callback(close_quietly, env, self.env)
             if isinstance(env, VectorEnv):
                 raise AgogError("one env is needed here, and this is a vector environment")
             if has_agents(env):
                 raise AgogError("an env of one agent is needed here, and this is PettingZoo's")
-            env = self._wrapped(env)
+            env = self._wrapped(_Lent(env) if env is found else env)
             unfinished.pop_all()
         return env
 
@@ -146,7 +155,9 @@ class Task:
             options = {"disable_env_checker": True, **options}
             if is_atari(found) and "obs_type" not in options:
                 return import_module("agog.envs.atari").make_game(found, options)
-            return gym.make(found.id, **options)
+            return gym.make(found, **options)
+        if isinstance(found, PoolId):
+            return PoolOfOne(found, options)
         env = found if isinstance(found, _MADE) else found(**options)
         if has_agents(env):
             return as_parallel(env)
@@ -179,6 +190,10 @@ class Task:
         """Settle the back end. The fast ones serve only what is checked against the reference."""
         checked("backend", wanted, str, choices=BACKENDS)
         spec, package = self._found(), self.env.rpartition(":")[0].partition(".")[0]
+        if isinstance(spec, PoolId):
+            if wanted not in ("auto", "envpool"):
+                raise AgogError(f"{self.env} is envpool's own version, and runs only there")
+            return "envpool"
         # Any other module may have registered something else under a known id.
         stock = package in ("", "minigrid", "ale_py") and not self.env_kwargs and self.keys is None
         fits = stock and isinstance(spec, EnvSpec) and spec.id in CHECKED
@@ -197,6 +212,7 @@ class Task:
             raise AgogError(
                 "envpool serves only these tasks, without --env-kwargs or --keys: "
                 + ", ".join(CHECKED)
+                + ". Its own version of any task is named envpool:ID"
             )
         return wanted
 
@@ -212,16 +228,26 @@ class Task:
 
         `num_envs` may be a function of the layouts of the observations and the actions;
         `fixed_envs` overrules it. An `info` maps each key that any env gave to a list of every
-        env's value, or None. With no `workers`, the envs step in this process.
+        env's value, or None. `workers` are processes on the back end "gymnasium", and threads on
+        the others.
         """
+        checked("workers", workers, int, high=1024)
+        if workers and (self.fixed_envs or self._facts.has_agents):
+            raise AgogError("--workers needs an id, a class or a factory of one gymnasium.Env")
+        backend = "envpool" if isinstance(self._found(), PoolId) else backend
+        envs = self._vector(num_envs, seed, backend, threads, workers)
+        return SuccessRewards(envs, self.sparse, backend != "gymnasium") if self.sparse else envs
+
+    def _vector(self, num_envs: Any, seed: int, backend: str, threads: int, workers: int) -> Any:
+        found = self._found()
         if self._facts.has_agents:
 
             def rows(*spaces: gym.Space) -> int:
                 return num_envs(*self._layouts(*spaces)) if callable(num_envs) else num_envs
 
             with blaming(f"cannot make {self.env}"):
-                return AgentRows(partial(self._built, self._found()), rows, self._keys, self.noise)
-        if self.fixed_envs and not isinstance(found := self._found(), gym.Env):
+                return AgentRows(partial(self._built, found), rows, self._keys, self.noise)
+        if self.fixed_envs and (isinstance(found, VectorEnv) or callable(found)):
             with blaming(f"cannot make {self.env}"):
                 inner = self._built(found)
                 keys = self._keys(inner.single_observation_space)
@@ -232,16 +258,19 @@ class Task:
                 layouts = self._layouts(first.observation_space, first.action_space)
                 return self.fixed_envs or (num_envs(*layouts) if callable(num_envs) else num_envs)
 
-            return SerialEnvs(self.make, count)
-        threads = workers or threads
+            if workers:  # they are spared finding the name again
+                return WorkerEnvs(replace(self, named=False, source=found)._make, count, workers)
+            return SerialEnvs(self._make, count)
         if callable(num_envs):
-            with closing(self.make_vector(1, seed, backend)) as one:
-                layouts = self.layouts(one)
-            return self.make_vector(num_envs(*layouts), seed, backend, threads)
+            with closing(self._vector(1, seed, backend, 1, 0)) as one:
+                num_envs = num_envs(*self.layouts(one))
+        if isinstance(found, PoolId):
+            with blaming(f"cannot make {self.env}"):
+                pool = found.make(num_envs, workers or threads, seed, self.env_kwargs)
+                return EnvPool(pool, seed, self._keys, self.noise)
         if backend == "envpool":
-            return MiniGridPool(self.spec().id, num_envs, seed, self.noise)
-        spec = self.spec()
-        return import_module("agog.envs.atari").AtariPool(spec, num_envs, threads)
+            return MiniGridPool(found.id, num_envs, seed, self.noise, workers or 1)
+        return import_module("agog.envs.atari").AtariPool(found, num_envs, workers or threads)
 
     def layouts(self, envs: VectorEnv) -> tuple[Layout, Layout]:
         """Lay out the observations and actions of what `make_vector` made."""
@@ -265,7 +294,7 @@ def _check_source(env: Any, kwargs: dict[str, Any]) -> None:
         raise AgogError("give the function that makes this PettingZoo env: agog makes several")
     if isinstance(env, _MADE) and kwargs:
         raise AgogError("env_kwargs cannot reach an environment that is already made")
-    if not isinstance(env, (str, EnvSpec, *_MADE)) and not callable(env):
+    if not isinstance(env, (str, EnvSpec, PoolId, *_MADE)) and not callable(env):
         raise AgogError(
             "an environment is an id, a class, a function that makes one, a gymnasium.Env or a "
             f"gymnasium.vector.VectorEnv, not {type(env).__name__} {reprlib.repr(env)}"
