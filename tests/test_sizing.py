@@ -17,7 +17,7 @@ from agog.agents.ppo import agent as ppo
 from agog.agents.ppo.digits import Digits
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
-from agog.rewards.episode_memory import EpisodeMemory
+from agog.rewards.wonder.episode_memory import EpisodeMemory
 from agog.spaces import Layout
 from agog.spaces.components import Components, Shape
 from agog.training import disk
@@ -129,7 +129,7 @@ def test_an_episodes_memory_holds_fewer_wide_observations_but_all_that_a_file_ha
     memory, older = (EpisodeMemory(Shape(reals=100_000), 2, 1) for _ in range(2))
     assert memory.capacity == 20
     older.capacity, older.counts[:] = 512, 30
-    older._make_room(30)
+    older.change_stores(lambda store: np.zeros((1, 30, store.shape[2]), store.dtype))
     memory.restore(older.state())
     assert memory.size == 30
 

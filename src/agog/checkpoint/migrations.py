@@ -116,6 +116,11 @@ def _move_noise_filter(engine: dict[str, Any]) -> None:
     engine["options"] |= {"noise_filter": on, "bonus_keys": None, "encoder": None}
 
 
+def _add_remembered_images(engine: dict[str, Any]) -> None:
+    for memory in _holding(engine["memory"], "categories", "reals", "codes", "counts"):
+        memory["images"] = []
+
+
 def _add_other_marks(run: dict[str, Any]) -> None:
     run.setdefault("other_marks", [])
 
@@ -174,6 +179,7 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
             _add_pending_bonus,
             _rename_keys,
             _move_noise_filter,
+            _add_remembered_images,
         ),
     },
     "run checkpoint": {

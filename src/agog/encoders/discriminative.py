@@ -48,8 +48,7 @@ class Discriminator(Stateful):
             np.zeros((0, observations.reals)),
             tuple(np.zeros((0, *image), np.uint8) for image in observations.images),
         )
-        row_bytes = 4 * len(observations.sizes) + 8 * observations.reals
-        row_bytes += sum(int(np.prod(image)) for image in observations.images)
+        row_bytes = 4 * len(observations.sizes) + 8 * observations.reals + observations.pixels
         self.capacity = min(QUEUE, 1 + QUEUE_BYTES // row_bytes)
 
     def restore(self, state: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ class Discoveries(Stateful):
     """Finds savings above a floor and five deviations above the trailing mean.
 
     A model that only memorises noise saves as much at each update, so that is never unusual.
-    Nor does relearning count, after a change of grain has made known things look new.
+    Nor does relearning count, after a change of cells or mask has made known things look new.
 
     Attributes:
         found: For each discovery, oldest first: `steps` (when), `bits` (saved on the update's

@@ -43,6 +43,11 @@ class Shape:
         """The number of categories and reals. A mask over components has this length."""
         return len(self.sizes) + self.reals
 
+    @property
+    def pixels(self) -> int:
+        """The number of values in the images."""
+        return sum(int(np.prod(image)) for image in self.images)
+
     def pooled(self) -> "Shape":
         """The shape of `Components.pooled`."""
         cells = sum(int(np.prod(pooled_shape(image))) for image in self.images)
@@ -84,6 +89,11 @@ class Components:
         """Index the leading axes."""
         images = tuple(image[index] for image in self.images)
         return Components(self.categories[index], self.reals[index], images)
+
+    def __setitem__(self, index: Any, rows: "Components") -> None:
+        self.categories[index], self.reals[index] = rows.categories, rows.reals
+        for image, new in zip(self.images, rows.images, strict=True):
+            image[index] = new
 
     def to(self, device: "torch.device") -> "Components":
         """Itself for the CPU; otherwise tensors on the device, to index and to give to networks."""

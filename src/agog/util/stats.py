@@ -27,6 +27,12 @@ def winsorized(values: np.ndarray) -> np.ndarray:
     return np.clip(values, low - 5 * (high - low), high + 5 * (high - low))
 
 
+def ramp(value: Any, low: float, high: float) -> Any:
+    """0 up to `low`, 1 from `high` on, and linear between; of a number or an array."""
+    share = (value - low) / (high - low)
+    return share.clip(0, 1) if isinstance(share, np.ndarray) else min(max(share, 0), 1)
+
+
 class RunningMoments(Stateful):
     """The mean and deviation of each component over all the data so far, in float64."""
 

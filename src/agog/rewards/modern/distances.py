@@ -11,8 +11,8 @@ from agog.encoders.fitting import Training
 from agog.encoders.quasimetric import Quasimetric
 from agog.nets import seeded
 from agog.rewards.base import Context
-from agog.rewards.modern.neighbours import ONE_WAY, RATIO, Neighbours
 from agog.rewards.modern.parts import Episodic
+from agog.rewards.neighbours import ONE_WAY, RATIO, Neighbours
 from agog.settings import setting
 from agog.steps import Steps
 

@@ -8,8 +8,8 @@ from agog.checkpoint import Stateful
 from agog.encoders.fitting import Training
 from agog.rewards.base import Context
 from agog.rewards.modern.distillation import RND
-from agog.rewards.modern.neighbours import Neighbours
 from agog.rewards.modern.parts import Episodic, OnInverseFeatures
+from agog.rewards.neighbours import Neighbours
 from agog.settings import setting
 from agog.steps import Steps
 

@@ -10,6 +10,7 @@ from agog.engine.hashing import StateHasher
 from agog.rewards.wonder.retries import Retries
 from agog.spaces.components import Shape
 from agog.steps import Steps
+from agog.util.stats import ramp
 
 SLOTS = 2**18  # at most; beyond them, changes share their counts
 CLASSES = 16  # of actions, likewise
@@ -43,8 +44,7 @@ class ChangeCounts(Stateful):
     @property
     def trust(self) -> float:
         """From 0 to 1. Noise makes rare changes too, but they do not come again on a retry."""
-        share = float((self.confirmed / (self.retried + 1)).max())
-        return min(max((share - DOUBTED) / (TRUSTED - DOUBTED), 0), 1)
+        return ramp(float((self.confirmed / (self.retried + 1)).max()), DOUBTED, TRUSTED)
 
     def rarity(self, steps: Steps) -> np.ndarray:
         """The mean over a step's changes of √n − 1, for one that is made once in n episodes."""

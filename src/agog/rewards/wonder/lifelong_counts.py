@@ -11,7 +11,7 @@ from agog.checkpoint import Stateful
 SLOTS = 2**19  # when two entries want one place, the rarer is forgotten
 COUNT, SINCE = range(2)
 
-Hashes = tuple[np.ndarray, np.ndarray, np.ndarray]  # from Grain.transition_keys
+Hashes = tuple[np.ndarray, np.ndarray, np.ndarray]  # from StateHasher.transition_keys
 
 
 class LifelongCounts(Stateful):

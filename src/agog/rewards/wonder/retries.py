@@ -7,6 +7,7 @@ import numpy as np
 from agog.checkpoint import Stateful
 from agog.rewards.wonder.lifelong_counts import Hashes
 from agog.steps import Steps
+from agog.util.stats import ramp
 
 HORIZON = 4096  # repeats, beyond which old evidence fades
 PRIOR = 8  # repeats in memory's favour
@@ -56,7 +57,7 @@ class RetryStats(Stateful):
         """From 0, if memory has no lead, to 1."""
         lead = self.memory_hits - self.slow_hits
         share = (lead + PRIOR) / (min(self.memory_hits, self.count - self.slow_hits) + PRIOR)
-        return min(max((share - USELESS) / (USEFUL - USELESS), 0), 1)
+        return ramp(share, USELESS, USEFUL)
 
     def learn(self, retries: Retries, probability: np.ndarray) -> None:
         """Take in a block, with the slow model's `probability` of each outcome."""

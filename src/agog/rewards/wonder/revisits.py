@@ -15,6 +15,7 @@ from agog.nets.fused_mlp import FusedMLP
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.util.sizing import sample_rows
+from agog.util.stats import ramp
 
 WIDTH = 32
 BATCH = 256
@@ -50,7 +51,7 @@ class RevisitClassifier(Stateful):
         """From 0, for noise, to 1."""
         with torch.inference_mode():
             recurrence = self._logits(batch).sigmoid().cpu().numpy()
-        return np.clip((recurrence / self.usual - DOUBTED) / (TRUSTED - DOUBTED), 0, 1)
+        return ramp(recurrence / self.usual, DOUBTED, TRUSTED)
 
     def learn(self, steps: Steps, keys: np.ndarray, unseen: np.ndarray) -> None:
         """Learn from a block, given the hashes of its ends and which were never seen before."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from agog.encoders import temporal
 from agog.rewards.base import Context, Reward
-from agog.rewards.episode_memory import EpisodeMemory
 from agog.rewards.wonder.change_counts import ChangeCounts
+from agog.rewards.wonder.episode_memory import EpisodeMemory
 from agog.rewards.wonder.lifelong_counts import LifelongCounts
 from agog.rewards.wonder.retries import RetryStats, retries_in
 from agog.rewards.wonder.revisits import RevisitClassifier
@@ -58,7 +58,7 @@ class Wonder(Reward):
 
     def score(self, steps: Steps, memory: EpisodeMemory) -> np.ndarray:
         steps = steps.pooled()
-        novelty = self.settings.episodic * memory.visit(steps, self._encode) / self.usual_distance
+        novelty = self.settings.episodic * memory.novelty(steps, self._encode) / self.usual_distance
         # Where whole observations recur, their counts tell more than their parts' do.
         novelty += self.settings.rarity * self.usual_miss * self.changes.rarity(steps)
         seen, probability = self._look_up(steps)
