@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from agog.checkpoint import Stateful, expect
 from agog.checkpoint.blocks import components_form
+from agog.encoders.custom import CustomEncoder
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, differ, head, real
 from agog.encoders.fitting import Fitter, Training
@@ -33,11 +34,12 @@ class Discriminator(Stateful):
         training: Training,
         rng: np.random.Generator,
         device: torch.device,
+        encoder: CustomEncoder | None = None,
     ) -> None:
         self.rng, self.device, width = rng, device, training.width
         self.observations, self.actions = observations, Dense(actions, device)
         with seeded(rng):
-            self.embedding = Embedding(observations, width, norm=True)
+            self.embedding = Embedding(observations, width, norm=True, encoder=encoder)
             self.embedding.head.extend([nn.LayerNorm(width), nn.ReLU()])
             self.cell = nn.GRUCell(width, width)
             self.judge = head(2 * width + self.actions.width, 1, norm=True)

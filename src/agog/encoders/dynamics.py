@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
+from agog.encoders.custom import CustomEncoder
 from agog.encoders.dense import Dense
 from agog.encoders.embedding import Embedding, follows, head, real
 from agog.encoders.fitting import Fitter, Training
@@ -34,11 +35,12 @@ class InverseFeatures(Stateful):
         device: torch.device,
         inverse_weight: float = 1.0,
         forward_weight: float = 0.0,
+        encoder: CustomEncoder | None = None,
     ) -> None:
         self.inverse_weight, self.forward_weight = inverse_weight, forward_weight
         self.actions, width = Dense(actions, device), training.width
         with seeded(rng):
-            self.embedding = Embedding(observations, width)
+            self.embedding = Embedding(observations, width, encoder=encoder)
             self.inverse = head(2 * width, self.actions.width)
             self.forward = head(width + self.actions.width, width) if forward_weight else None
         networks: list[nn.Module] = [self.embedding, self.inverse]

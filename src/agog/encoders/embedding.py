@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from agog.encoders.custom import CustomEncoder, input_layer
 from agog.encoders.whitening import WhitenedConvolutions
-from agog.nets import InputEncoder, fast_precision
+from agog.nets import fast_precision
 from agog.nets.linear import Linear
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
@@ -21,22 +22,24 @@ DEVICE_GAIN = 32  # a GPU takes this many chunks at once
 
 
 class Embedding(nn.Module):
-    """One hidden layer, after convolutions where there are images."""
+    """One hidden layer, after the user's encoder, or convolutions where there are images."""
 
-    def __init__(self, shape: Shape, width: int, norm: bool = False) -> None:
+    def __init__(
+        self, shape: Shape, width: int, norm: bool = False, encoder: CustomEncoder | None = None
+    ) -> None:
         super().__init__()
-        self.trunk, self.head = InputEncoder(shape, HIDDEN), _after_hidden(width, norm)
+        self.trunk, self.head = input_layer(shape, HIDDEN, encoder), _after_hidden(width, norm)
         self.width = width
-        layers: Any = zip(self.trunk.images, shape.images, strict=True)
+        layers: Any = zip(self.trunk.images, shape.images, strict=encoder is None)
         self.pixels = [WhitenedConvolutions(*pair) for pair in layers]
         self.trunk.images = nn.ModuleList(self.pixels)
 
     def adapt(self, batch: Components, *twins: "Embedding") -> None:
         """Update the statistics that standardise the input, here and in `twins` of this shape."""
-        self.trunk.moments.update(batch.reals[:: len(batch) // SAMPLE | 1])
+        self.trunk.adapt(batch[:: len(batch) // SAMPLE | 1])
         for network in (self, *twins):
             network.trunk.moments = self.trunk.moments
-            for whitening, images in zip(network.pixels, batch.images, strict=True):
+            for whitening, images in zip(network.pixels, batch.images, strict=False):
                 whitening.adapt(images)
 
     @property

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
+from agog.encoders.custom import CustomEncoder, input_layer
 from agog.encoders.embedding import real
-from agog.nets import Adam, InputEncoder, mlp, seeded
+from agog.nets import Adam, mlp, seeded
 from agog.spaces.components import Components, Shape
 from agog.steps import Steps
 from agog.util.placement import placed_together
@@ -50,10 +51,12 @@ class FactorialCode(Stateful):
         units: int,
         rng: np.random.Generator,
         device: torch.device | str = "cpu",
+        encoder: CustomEncoder | None = None,
     ) -> None:
         self.rng, self.device = rng, torch.device(device)
+        self.pools = encoder is None
         with seeded(rng):
-            self.trunk = InputEncoder(shape.pooled(), HIDDEN)
+            self.trunk = input_layer(shape.pooled() if self.pools else shape, HIDDEN, encoder)
             self.encoder = nn.Sequential(self.trunk, mlp(HIDDEN, units), nn.Sigmoid()).to(device)
             self.predictors = Predictors(units).to(device)
         self.optimisers = [
@@ -64,12 +67,12 @@ class FactorialCode(Stateful):
     @torch.no_grad()
     def encode(self, batch: Components) -> np.ndarray:
         """Return the codes, [..., units], each from 0 to 1."""
-        codes = self.encoder(batch.pooled().flat()).cpu().numpy()
+        codes = self.encoder(self._inputs(batch).flat()).cpu().numpy()
         return codes.reshape(*batch.categories.shape[:-1], codes.shape[1])
 
     def learn(self, steps: Steps) -> float:
         """Train on a block's observations. Returns the last V for one of them."""
-        seen = real(steps).next_obs.pooled()
+        seen = self._inputs(real(steps).next_obs)
         self.trunk.adapt(seen)
         batches = np.array_split(self.rng.permutation(len(seen)), -(-len(seen) // BATCH))
         seen = seen.to(self.device)
@@ -80,6 +83,9 @@ class FactorialCode(Stateful):
     def train(self, batch: Components) -> float:
         """Play one round on a flat batch without images. Returns V."""
         return self._round(batch).item()
+
+    def _inputs(self, batch: Components) -> Components:
+        return batch.pooled() if self.pools else batch
 
     @torch.enable_grad()
     def _round(self, batch: Components) -> Tensor:

@@ -8,6 +8,7 @@ from numba import njit
 from torch import Tensor, nn
 
 from agog.checkpoint import Stateful
+from agog.encoders.custom import CustomEncoder
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
 from agog.encoders.pairs import later_pairs
@@ -24,11 +25,17 @@ class Quasimetric(Stateful):
     saved = ("fitter",)
 
     def __init__(
-        self, shape: Shape, training: Training, rng: np.random.Generator, device: torch.device
+        self,
+        shape: Shape,
+        training: Training,
+        rng: np.random.Generator,
+        device: torch.device,
+        encoder: CustomEncoder | None = None,
     ) -> None:
         self.rng, self.training = rng, training
         with seeded(rng):
-            self.embedding = Embedding(shape, training.width + 1, norm=True)  # the last is c
+            # The last output is c.
+            self.embedding = Embedding(shape, training.width + 1, norm=True, encoder=encoder)
         self.fitter = Fitter([self.embedding], training, rng, device, max_norm=0.5)
 
     def encode(self, batch: Components) -> np.ndarray:

@@ -15,6 +15,8 @@ from gymnasium import Space
 from agog import checkpoint
 from agog.checkpoint import Array, Either, Stateful, capture, confirm, expect, restored, within
 from agog.checkpoint.blocks import restored_steps
+from agog.checkpoint.forms import Misfit
+from agog.encoders.custom import CustomEncoder
 from agog.engine.bonus_keys import BonusKeys
 from agog.engine.diagnostics import Monitor, diagnose
 from agog.engine.discoveries import Discoveries
@@ -144,14 +146,17 @@ class Curiosity(Stateful):
         shapes = self.observations.shape, self.actions.shape
         self.hasher = StateHasher(*shapes)
         self.bonus_keys = seen = BonusKeys(self.observations, shapes[1], self.hasher, bonus_keys)
-        self.encoder = encoder
-        if encoder is not None:
-            raise AgogError(f"the reward {describe(reward)!r} takes no encoder")
+        custom = None if encoder is None else CustomEncoder(encoder, seen.layout)
+        self.encoder = custom.kind if custom else None
         self.context = Context(
-            seen.layout.shape, shapes[1], None, self.rng, self.device, seen.hasher
+            seen.layout.shape, shapes[1], None, self.rng, self.device, seen.hasher, custom
         )
         self.reward, self.settings = build_reward(reward, self.context, settings, normalize)
         self.reward_name = describe(reward)
+        if custom and not custom.used:
+            raise AgogError(
+                f"the reward {self.reward_name!r} embeds no observations, so it takes no encoder"
+            )
         wanted = self.reward.wants_noise_filter if noise_filter is None else noise_filter
         self.noise_filter: NoiseFilter | None = None
         if checked("noise_filter", wanted, bool):
@@ -350,8 +355,16 @@ class Curiosity(Stateful):
             device=device,
             **{**options, "reward": reward or options["reward"], "encoder": encoder},
         )
-        with within():
-            return restored(engine, state)
+        try:
+            with within():
+                return restored(engine, state)
+        except Misfit as error:
+            if encoder is None or "reward" not in error.args[1:2]:
+                raise
+            raise AgogError(
+                f"the saved weights do not fit this encoder; they are of "
+                f"{options['encoder']!r}, as it was then: {error.detail}"
+            ) from error
 
     def saved_forms(self) -> dict[str, Any]:
         return {
@@ -372,7 +385,7 @@ class Curiosity(Stateful):
                 "learn_every": capture(self._learn_every),
                 "noise_filter": self.noise_filter is not None,
                 "bonus_keys": self.bonus_keys.keys,
-                "encoder": getattr(self.encoder, "__qualname__", self.encoder),
+                "encoder": self.encoder and self.encoder.__qualname__,
                 **self.settings,
             },
             "history_mark": self.history.mark() if self.history else self.history_mark,

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from agog.checkpoint import Stateful
+from agog.encoders.custom import CustomEncoder
 from agog.engine.hashing import StateHasher
 from agog.settings import NoSettings
 from agog.spaces.components import Components, Shape
@@ -18,7 +19,8 @@ class Context:
     """What an engine gives its reward. Draw every random number from `rng`.
 
     `hasher` says which observations count as the same. Its `kept` is false for the components of
-    pooled observations that the engine's filter takes for noise.
+    pooled observations that the engine's filter takes for noise. `encoder` is the user's own,
+    which an `Embedding` takes as `encoder=`.
     """
 
     observations: Shape
@@ -27,6 +29,7 @@ class Context:
     rng: np.random.Generator
     device: torch.device
     hasher: StateHasher
+    encoder: CustomEncoder | None = None
 
     @property
     def noise_mask(self) -> Components:

@@ -30,9 +30,11 @@ class Factorial(Relay):
 
     def __init__(self, context: Context) -> None:
         units, shape = context.settings.units, Shape((2,) * context.settings.units)
-        self.code = FactorialCode(context.observations, units, context.rng, context.device)
+        self.code = FactorialCode(
+            context.observations, units, context.rng, context.device, context.encoder
+        )
         self.hasher = StateHasher(shape, context.actions)
-        within = replace(context, observations=shape, hasher=self.hasher)
+        within = replace(context, observations=shape, hasher=self.hasher, encoder=None)
         super().__init__(context, build_reward(context.settings.inner, within, {}, False)[0])
 
     def seen(self, steps: Steps) -> Steps:

@@ -34,7 +34,9 @@ class RE3(Episodic):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         with seeded(self.rng):
-            self.embedding = Embedding(context.observations, self.settings.width).to(context.device)
+            self.embedding = Embedding(
+                context.observations, self.settings.width, encoder=context.encoder
+            ).to(context.device)
 
     def new_memory(self, num_envs: int) -> Neighbours:
         return Neighbours(num_envs, self.settings.width, self.settings.capacity)
@@ -70,7 +72,9 @@ class ETD(Episodic):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.embedding = Quasimetric(context.observations, self.settings, self.rng, context.device)
+        self.embedding = Quasimetric(
+            context.observations, self.settings, self.rng, context.device, context.encoder
+        )
 
     def new_memory(self, num_envs: int) -> Neighbours:
         return Neighbours(num_envs, self.settings.width, self.settings.capacity, ONE_WAY)
@@ -101,7 +105,12 @@ class DEIR(Episodic):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.embedding = Discriminator(
-            context.observations, context.actions, self.settings, self.rng, context.device
+            context.observations,
+            context.actions,
+            self.settings,
+            self.rng,
+            context.device,
+            context.encoder,
         )
         self.usual_intrinsic = 0.0
         # For each real transition, the trajectory code before it and, last, its pay.

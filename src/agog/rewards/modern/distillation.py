@@ -23,8 +23,11 @@ class RND(Reward):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         with seeded(self.rng):
-            self.predictor = Embedding(context.observations, self.settings.width)
-            self.target = Embedding(context.observations, self.settings.width).requires_grad_(False)
+            self.predictor, self.target = (
+                Embedding(context.observations, self.settings.width, encoder=context.encoder)
+                for _ in range(2)
+            )
+        self.target.requires_grad_(False)
         self.fitter = Fitter([self.predictor, self.target], self.settings, self.rng, context.device)
 
     def error(self, batch: Components) -> np.ndarray:

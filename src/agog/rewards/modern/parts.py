@@ -33,6 +33,7 @@ class OnInverseFeatures(Reward):
             context.rng,
             context.device,
             *self.loss_weights,
+            encoder=context.encoder,
         )
 
     def learn(self, steps: Steps, memory: Any) -> dict[str, float]:

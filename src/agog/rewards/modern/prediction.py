@@ -52,7 +52,10 @@ class Disagreement(Reward):
         super().__init__(context)
         settings, self.actions = self.settings, Dense(context.actions, context.device)
         with seeded(self.rng):
-            self.embedding = Embedding(context.observations, settings.width).requires_grad_(False)
+            self.embedding = Embedding(
+                context.observations, settings.width, encoder=context.encoder
+            )
+            self.embedding.requires_grad_(False)
             inputs = settings.width + self.actions.width
             self.models = [head(inputs, settings.width) for _ in range(settings.models)]
         # The models share out each minibatch, so they learn from different data.

@@ -37,7 +37,7 @@ class _OnNextObservation(Reward):
         self.inputs = context.observations + context.actions
         self.targets = Dense(context.observations.pooled(), context.device)
         with seeded(self.rng):
-            self.model = Embedding(self.inputs, self.targets.width)
+            self.model = Embedding(self.inputs, self.targets.width, encoder=context.encoder)
         self.fitter = Fitter([self.model], self.training, self.rng, context.device)
 
     def pairs(self, steps: Steps) -> tuple[Components, Tensor]:
@@ -77,7 +77,7 @@ class LPM(_OnNextObservation):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         with seeded(self.rng):
-            self.expected = Embedding(self.inputs, 1)
+            self.expected = Embedding(self.inputs, 1, encoder=context.encoder)
         self.expectation = Fitter([self.expected], self.training, self.rng, context.device)
         self.level: float | None = None  # g's bias, which is solved for rather than learned
 

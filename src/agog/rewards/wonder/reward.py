@@ -46,7 +46,14 @@ class Wonder(Reward):
         super().__init__(context)
         self.shape, self.hasher = context.observations.pooled(), context.hasher
         self.wants_noise_filter = self.settings.judge
-        self.embedding = temporal.TemporalEmbedding(self.shape, context.rng, context.device)
+        # Only a user's encoder looks at pictures whole. Everything else sees them pooled.
+        self.context, self.encoded = (
+            context,
+            context.observations if context.encoder else self.shape,
+        )
+        self.embedding = temporal.TemporalEmbedding(
+            self.encoded, context.rng, context.device, context.encoder
+        )
         self.counts = LifelongCounts()
         self.changes = ChangeCounts(self.shape, context.actions, self.hasher)
         self.recurrence = RevisitClassifier(self.shape, self.hasher, context.rng, context.device)
@@ -54,11 +61,12 @@ class Wonder(Reward):
         self.usual_distance, self.usual_miss = 1.0, 1.0
 
     def new_memory(self, num_envs: int) -> EpisodeMemory:
-        return EpisodeMemory(self.shape, temporal.WIDTH, num_envs)
+        return EpisodeMemory(self.encoded, temporal.WIDTH, num_envs)
 
     def score(self, steps: Steps, memory: EpisodeMemory) -> np.ndarray:
-        steps = steps.pooled()
-        novelty = self.settings.episodic * memory.novelty(steps, self._encode) / self.usual_distance
+        whole, steps = steps, steps.pooled()
+        distances = memory.novelty(whole if self.context.encoder else steps, self._encode)
+        novelty = self.settings.episodic * distances / self.usual_distance
         # Where whole observations recur, their counts tell more than their parts' do.
         novelty += self.settings.rarity * self.usual_miss * self.changes.rarity(steps)
         seen, probability = self._look_up(steps)
@@ -76,11 +84,12 @@ class Wonder(Reward):
         return _bits(self._look_up(steps.pooled())[1])
 
     def learn(self, steps: Steps, memory: EpisodeMemory) -> dict[str, float]:
-        steps = steps.pooled()
+        whole, steps = steps, steps.pooled()
         # A changed code makes all of the memory stale. So the more that holds, the rarer a change.
         affordable = RECODED * steps.valid.size
         if memory.size <= affordable or self.rng.random() < affordable / memory.size:
-            self.embedding.learn(steps, self.hasher.kept)
+            shown = whole.through(self.context.blanked) if self.context.encoder else steps
+            self.embedding.learn(shown, self.hasher.kept)
             memory.refresh(self._encode)
             self.usual_distance = memory.spacing() or self.usual_distance
         hashes = self.hasher.transition_keys(steps)
@@ -114,6 +123,7 @@ class Wonder(Reward):
         return intrinsic
 
     def _encode(self, batch: Components) -> np.ndarray:
+        batch = self.context.blanked(batch) if self.context.encoder else batch
         return self.embedding.encode(batch, self.hasher.kept)
 
 
