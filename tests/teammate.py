@@ -20,10 +20,11 @@ out = Path(sys.argv[1])
 plan = RunConfig(
     Task("MountainCar-v0", noise="static"), Limits(12_000), overrides={"learn_every": 512}
 )
+own = {"rnd": {"overrides": plan.overrides | {"noise_filter": True}, "encoder": "toys:Flat"}}
 with launched() as group:
     for reward in ("wonder", "rnd"):
         with ExitStack() as stack:
-            run = Run(replace(plan, reward=reward), stack, group)
+            run = Run(replace(plan, reward=reward, **own.get(reward, {})), stack, group)
             (out / reward).mkdir(exist_ok=True)
             Loop(run, RunFolder(out / reward)).drive()
         engine = run.collector.curiosity.state()

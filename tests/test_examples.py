@@ -12,6 +12,7 @@ MAX_LINES = 30
 PRINTS = {
     "own_dqn": "'success': 1.0",
     "transformer_policy": "'solved': True",
+    "cnn_encoder": "'steps': 4096",
 }
 
 

@@ -4,6 +4,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
+from torch import nn
 
 from agog import Recorder, Reward, Transitions
 from agog.checkpoint.migrations import _holding
@@ -157,6 +158,13 @@ class Spy(Reward):
 
     def steps(self):
         return Steps.concatenate(self.blocks)
+
+
+class Flat(nn.Linear):
+    """An encoder for a flat Box."""
+
+    def __init__(self, space):
+        super().__init__(space.shape[0], 5)
 
 
 def as_version(version, state):

@@ -66,6 +66,7 @@ def test_the_learners_are_in_step_though_they_played_apart(tmp_path):
         one, two = (checkpoint.load(tmp_path / f"{reward}-{rank}", "test", 1) for rank in (0, 1))
         assert "agent.optimiser.exp_avg" in differing(one, two)
         assert not [name for name in differing(one, two) if not own(name)]
+        assert one["hasher"]["kept"][:2].all() and not one["hasher"]["kept"][2:].any()
         assert one["steps"] >= 12_000 and (reward == "rnd" or one["counts"].sum() > 30_000)
     assert "cannot share the agent 'planner'" in (tmp_path / "refused-1").read_text()
     assert "not an empty folder" in (tmp_path / "mistake-1").read_text()

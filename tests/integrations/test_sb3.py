@@ -13,7 +13,7 @@ from stable_baselines3.common import callbacks
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
-from toys import Counting, Lock, Spy, same
+from toys import Counting, Flat, Lock, Spy, same
 
 from agog import AgogError
 from agog.sb3 import curious
@@ -262,3 +262,12 @@ def test_a_pickled_model_goes_on_as_the_original_does(algorithm, settings, tmp_p
     assert type(twin) is type(model) and twin.curiosity.history is None
     assert same(twin.curiosity.reward.state(), model.curiosity.reward.state())
     assert twin.curiosity.transitions == 192 and torch.equal(weights(twin), weights(model))
+
+
+def test_a_model_is_loaded_with_its_encoder(tmp_path):
+    model = curious(PPO)("MlpPolicy", counting(), curiosity={"encoder": Flat}, **ON).learn(32)
+    model.save(tmp_path / "model")
+    for given in (None, {"encoder": "toys:Flat"}):
+        loaded = curious(PPO).load(tmp_path / "model", counting(), curiosity=given)
+        assert loaded.curiosity.encoder is Flat
+        assert same(loaded.curiosity.state(), model.curiosity.state())

@@ -7,7 +7,9 @@ from gymnasium import spaces
 from torch import nn
 from toys import random_steps
 
+import agog
 from agog import AgogError, Curiosity, check_reward
+from agog.checkpoint.run_folder import RunFolder
 from agog.encoders.custom import CustomInput
 from agog.integrations.engines import copy_of
 from agog.rewards import REWARDS, modern
@@ -170,3 +172,17 @@ def test_a_wrong_encoder_is_refused_at_once(encoder, message):
 def test_features_that_turn_to_nan_are_named():
     with pytest.raises(AgogError, match="the encoder Odd returned NaN"):
         engine(encoder=returning(torch.sqrt)).observe(block())
+
+
+def test_a_run_resumes_with_all_three_options(tmp_path):
+    options = {"encoder": Target, "bonus_keys": ["target"], "noise_filter": True, "rollout": 16}
+    run = agog.train("toys:Aim-v0", reward="rnd", steps=600, out=tmp_path, **options)
+    assert agog.train(resume=run.path, encoder=Target, steps=1500).summary["steps"] >= 1500
+    engine = Curiosity.from_state(RunFolder(tmp_path).load()["curiosity"], encoder=Target)
+    assert engine.bonus_keys.keys == ["target"] and engine.noise_filter is not None
+    assert len(encoders(engine)) == 2
+
+
+class Target(Blind):
+    def forward(self, obs):
+        return obs["target"][:, None]
