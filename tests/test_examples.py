@@ -10,6 +10,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 MAX_LINES = 30
 # Each example, and what it must print.
 PRINTS = {
+    "job_shop": "makespan: ",
     "own_dqn": "'success': 1.0",
     "transformer_policy": "'solved': True",
     "cnn_encoder": "'steps': 4096",

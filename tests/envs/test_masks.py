@@ -13,6 +13,7 @@ from gymnasium.wrappers import TimeLimit
 import agog
 from agog.envs.faults import EnvError
 from agog.envs.task import Task
+from agog.iq import domain_test
 from agog.spaces.components import Components
 from agog.training.config import Limits, RunConfig
 from agog.training.evaluation import evaluate
@@ -172,3 +173,17 @@ def test_a_policy_keeps_to_the_mask_or_asks_for_it(source, tmp_path):
     if source == "info":
         with pytest.raises(agog.AgogError, match=r"policy\(obs, action_mask=mask\)"):
             policy(obs)
+
+
+@pytest.mark.parametrize("agent", ["planner", "through-model", "compressed-search"])
+def test_an_agent_that_knows_nothing_of_masks_keeps_to_them(agent, tmp_path):
+    assert train(plan(agent), tmp_path)["episodes"] >= 8
+    assert evaluate(tmp_path, 8)["episodes"] == 8
+
+
+def test_films_and_comparisons_keep_to_the_mask(cli, tmp_path):
+    train(plan("q-learning", source="method"), run := tmp_path / "run")
+    assert cli("eval", str(run), "--episodes", "3", "--video", str(tmp_path / "a.gif"))[0] == 0
+    agents = {"run": str(run), "stubborn": lambda obs: 0}
+    scores = domain_test(agents, situations=2, repeats=2, weights="entropy", success="terminated")
+    assert set(scores.values) == {"run", "stubborn", "random"}

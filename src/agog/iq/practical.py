@@ -189,7 +189,7 @@ def _actions(
     sees_reward = getattr(policy, "needs_reward", False)
     getattr(policy, "reset", bool)()
     (obs, info), reward, actions = env.reset(seed=seed), 0.0, []
-    masks = ActionMasks(layout)
+    masks = ActionMasks(layout, getattr(policy, "needs_mask", True))  # a run plays as it trained
     for pulse[2] in range(1, MAX_STEPS + 1):
         if policy is None:
             action = _random_action(env, masks, info)
