@@ -346,3 +346,26 @@ def test_the_settings_of_version_1_keep_their_meaning(env, before, after):
     assert now["task"]["env_kwargs"] == (after or before) and not now["action_masks"]
     RunFolder(".").write_settings(now)
     assert stored(".") == now
+
+
+def test_the_same_call_with_resume_goes_on():
+    call = partial(agog.train, "toys:Aim-v0", sparse=True, success="info:is_success", out="a")
+    call = partial(call, bonus_keys=("target",), seed=2, **QUICK)
+    call()
+    assert call(resume="a", steps=300).summary["steps"] >= 300
+    assert RunFolder("a").load()["curiosity"]["options"]["bonus_keys"] == ["target"]
+    with pytest.raises(agog.AgogError, match=r"leave out: seed$"):
+        call(resume="a", seed=3)
+
+
+class Table(torch.nn.Embedding):
+    def __init__(self, observation_space):
+        super().__init__(int(observation_space.n), 4)
+
+
+def test_an_encoder_is_given_again_to_resume():
+    run = agog.train("toys:Cue-v0", encoder=Table, **QUICK | {"reward": "wonder"})
+    assert agog.evaluate(run.path, episodes=2)["episodes"] == 2
+    with pytest.raises(agog.AgogError, match="own encoder, Table"):
+        agog.train(resume=run.path, steps=300)
+    assert agog.train(resume=run.path, steps=300, encoder=Table).summary["steps"] >= 300

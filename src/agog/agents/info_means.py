@@ -22,10 +22,10 @@ class InfoMeans:
 
     def add(self, info: Mapping[str, Any], valid: np.ndarray) -> None:
         """Take in one step of every env. A filler's `info` is a reset's, and is left out."""
-        kept = self._values
+        kept, real = self._values, valid.tolist()
         for key in list(kept) if len(kept) == MAX_KEYS else islice(info, MAX_READ):
             with suppress(Exception):
-                found = [v for v in compress(info[key], valid.tolist()) if type(v) in NUMBERS]
+                found = [v for v in compress(info[key], real) if type(v) in NUMBERS]
                 if found and (key in kept or (len(kept) < MAX_KEYS and _is_name(key))):
                     kept.setdefault(key, []).extend(found)
 

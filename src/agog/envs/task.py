@@ -119,7 +119,8 @@ class Task:
         if not self.named and self.source is None:
             raise AgogError(
                 f"this run's environment, {self.env}, was given as a Python object, which its "
-                "folder does not hold. Give it again, to agog.train or agog.evaluate"
+                "folder does not hold. Give it again: to agog.train or agog.evaluate, or to a "
+                "command as module:callable"
             )
         found = self.env if self.named else self.source
         _check_source(found := find(found) if isinstance(found, str) else found, self.env_kwargs)

@@ -144,6 +144,8 @@ def _resumed(options: Mapping[str, Any], group: ProcessGroup) -> RunConfig:
     config = RunConfig.from_json(settings)
     if isinstance(earlier := options["resume"], TrainedRun):
         config = replace(config, task=earlier._config.task, classes=earlier._config.classes)
+    if fixed.get("sparse") is True and config.task.sparse:  # it may hold the flag's key
+        del fixed["sparse"]
     if not config.task.named:
         fixed.pop("env_kwargs", None)
     elif isinstance(env, str):
