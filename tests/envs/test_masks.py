@@ -178,7 +178,7 @@ def test_a_policy_keeps_to_the_mask_or_asks_for_it(source, tmp_path):
 @pytest.mark.parametrize("agent", ["planner", "through-model", "compressed-search"])
 def test_an_agent_that_knows_nothing_of_masks_keeps_to_them(agent, tmp_path):
     assert train(plan(agent), tmp_path)["episodes"] >= 8
-    assert evaluate(tmp_path, 8)["episodes"] == 8
+    assert evaluate(tmp_path, episodes=8)["episodes"] == 8
 
 
 def test_films_and_comparisons_keep_to_the_mask(cli, tmp_path):
