@@ -29,6 +29,7 @@ def play(envs, steps, seed=0):
         ("Catch-v0", None, None),
         ("CartpoleSwingupSparse-v1", None, 1000),
         ("FetchReach-v4", None, 50),
+        ("BinPack-v2", None, 20),
     ],
 )
 def test_it_is_envpools_own_version(name, threshold, limit):

@@ -105,6 +105,24 @@ def test_a_vector_env_in_any_mode_plays_as_a_next_step_one(kind, mode):
         assert not given.closed
 
 
+def test_a_vector_env_tells_its_limits():
+    with closing(AsyncVectorEnv([doubled] * 2)) as given:
+        for envs, limit in (given, 7), (gym.make_vec("CartPole-v1", 2), 500):
+            task = Task.of(envs)
+            assert (task.threshold, task.time_limit, task.fixed_envs) == (475, limit, 2)
+
+
+def test_no_autoreset_outlives_a_reset():
+    with closing(
+        AsyncVectorEnv([partial(Counter, n) for n in (2, 3)], shared_memory=False)
+    ) as given:
+        for _ in range(2):
+            with closing(Task.of(given).make_vector(2, 0)) as envs:
+                for _ in range(2):
+                    envs.reset()
+                    assert [envs.step(np.ones(2, int))[1].tolist() for _ in "ab"] == [[1, 1]] * 2
+
+
 def test_a_vector_env_is_checked():
     nan = SyncVectorEnv([Counter, lambda: TransformReward(Counter(), lambda _: np.nan)])
     envs = Task.of(nan).make_vector(2, 0)

@@ -13,7 +13,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+import agog
 from agog import AgogError
+from agog.checkpoint.run_folder import RunFolder
 from agog.envs import workers
 from agog.envs.faults import EnvError
 from agog.envs.task import Task
@@ -72,6 +74,21 @@ def test_any_number_of_workers_play_alike():
     for count in (2, 4):
         np.testing.assert_equal(play(count), alone)
     del gym.registry["Unruly-v0"]
+
+
+def test_a_seed_gives_the_same_run(tmp_path):
+    def weights(count):
+        run = agog.train(
+            "CartPole-v1",
+            steps=300,
+            workers=count,
+            out=tmp_path / str(count),
+            num_envs=3,
+            rollout=32,
+        )
+        return RunFolder(run.path).load()["agent"]
+
+    np.testing.assert_equal(weights(2), weights(0))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Reads a task's threshold and time limit from an environment that is already made."""
 
+from contextlib import closing
 from typing import Any, NamedTuple
 
 from gymnasium.vector import VectorEnv
@@ -26,7 +27,10 @@ def facts_of(env: Any) -> Facts:
     if isinstance(env, VectorEnv):
         if hasattr(inner, "envs"):
             return facts_of(inner.envs[0])._replace(fixed_envs=env.num_envs)
-        spec = inner.get_attr("spec")[0] if hasattr(inner, "get_attr") else inner.spec
+        if hasattr(inner, "env_fns"):  # its envs are in other processes
+            with closing(inner.env_fns[0]()) as one:
+                return facts_of(one)._replace(fixed_envs=env.num_envs)
+        spec = inner.spec
         limit = getattr(inner, "max_episode_steps", None) or (spec and spec.max_episode_steps)
         return Facts(spec and spec.reward_threshold, limit, env.num_envs)
     limits = []

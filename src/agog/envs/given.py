@@ -1,6 +1,7 @@
 """A user's own vector environment, in any autoreset mode, shown as a next-step one."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from agog.envs.vector_masks import VectorMasks
 from agog.recorder import autoreset_mode
 from agog.transitions import map_leaves
 from agog.util.finals import copy_finals
+
+DRAIN_STEPS = 1000  # at most, in wait for a step at which no env ends
 
 
 class GivenEnvs(BatchedEnvs):
@@ -50,9 +53,7 @@ class GivenEnvs(BatchedEnvs):
         if seed is not None:
             self.noise.rng = np.random.default_rng([seed, 1])
         with blaming("the vector environment failed in reset"):
-            if self._mode is AutoresetMode.NEXT_STEP and self._ended.any():
-                # In some, an autoreset outlives a reset.
-                self.inner.step(self._masks.legal(self._actions, ~self._ended))
+            self._drain()
             obs, info = from_reset(self.inner.reset(seed=seed, options=options))
             info = self._masks.told(obs, info)
             self._rows.put_all(self.choice.pick(obs))
@@ -81,6 +82,22 @@ class GivenEnvs(BatchedEnvs):
     def close_extras(self, **_: Any) -> None:
         if self._owned:
             close_quietly(self.inner, "the vector environment")
+        else:
+            with suppress(Exception):  # for its next user; it may be broken by now
+                self._drain()
+
+    def _drain(self) -> None:
+        """In an AsyncVectorEnv without shared memory, a pending autoreset outlives a reset."""
+        unshared = not getattr(self.inner.unwrapped, "shared_memory", True)
+        for _step in range(
+            DRAIN_STEPS if unshared and self._mode is AutoresetMode.NEXT_STEP else 0
+        ):
+            if not self._ended.any():
+                break
+            actions = self._masks.legal(self._actions, ~self._ended)
+            obs, _, terminated, truncated, info = self.inner.step(actions)
+            self._ended = terminated | truncated
+            self._masks.told(obs, info, self._ended)
 
     def _as_next_step(self, info: Mapping[str, Any], fillers: np.ndarray) -> Infos:
         infos = BatchInfos(info, self.num_envs).rows()

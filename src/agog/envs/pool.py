@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from agog.envs.batched import BatchedEnvs, BatchInfos
 from agog.envs.facts import Facts, facts_of_pool
+from agog.envs.faults import blamed
 from agog.envs.masks import KEY, shows_mask
 from agog.envs.noisy_env import MINIGRID_IDLE
 from agog.errors import AgogError, MissingExtra, require, unknown
@@ -87,7 +88,10 @@ class EnvPool(BatchedEnvs):
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Any]:
         sent = self.executed(actions).astype(self._dtype, order="C")
-        obs, reward, terminated, truncated, info = self._play(sent)
+        try:
+            obs, reward, terminated, truncated, info = self._play(sent)
+        except Exception as error:
+            raise blamed("envpool failed in step", error) from error
         seen = self.show(obs, info["elapsed_step"] == 0)
         return seen, reward, terminated, truncated, self._info(obs, info)
 
@@ -95,7 +99,10 @@ class EnvPool(BatchedEnvs):
         self.pool.close()
 
     def _play(self, actions: np.ndarray) -> tuple[Any, ...]:
-        return self.pool.step({"action": actions, **self._addresses})
+        if self.pool.render_mode:  # some families draw from what their own `step` has kept
+            return self.pool.step(actions)
+        self.pool.send({"action": actions, **self._addresses})
+        return self.pool.recv()
 
     def _info(self, obs: Any, info: dict[str, Any]) -> Mapping[str, list[Any]]:
         own = {key: values for key, values in info.items() if key not in BOOKKEEPING}

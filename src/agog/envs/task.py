@@ -109,7 +109,8 @@ class Task:
             with blaming(f"cannot make {self.env}"):
                 return found.facts(self.env_kwargs)
         if isinstance(found, _MADE):
-            return facts_of(found)._replace(fixed_envs=getattr(found, "num_envs", 1))
+            facts = facts_of(found)
+            return facts._replace(fixed_envs=facts.fixed_envs or 1)
         with ExitStack() as made, blaming(f"cannot make {self.env}"):
             made.callback(close_quietly, env := self._built(found), self.env)
             return facts_of(env)
