@@ -107,13 +107,15 @@ def _search(
             counts[env] = 0
         held = min(counts[env], room)
         measure(stored[env, :held], codes[row], metric, found)
-        for slot in range(held):
-            if found[slot] < best[k - 1]:
+        worst = best[k - 1]
+        for distance in found[:held]:
+            if distance < worst:
                 place = k - 1
-                while place and best[place - 1] > found[slot]:
+                while place and best[place - 1] > distance:
                     best[place] = best[place - 1]
                     place -= 1
-                best[place] = found[slot]
+                best[place] = distance
+                worst = best[k - 1]
         slots[row] = counts[env] % room
         for at in range(codes.shape[1]):  # assigning the whole row takes seconds to compile
             stored[env, slots[row], at] = codes[row, at]
