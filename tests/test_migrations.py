@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import as_version, random_steps
+from toys import as_version, random_steps, same
 
 from agog import AgogError, Curiosity, checkpoint
 from agog.checkpoint.run_folder import RunFolder
@@ -61,6 +61,13 @@ def test_the_binned_changes_of_early_version_3_start_afresh(tmp_path, space):
     changes["counts"] = changes["counts"][1:]
     with pytest.raises(AgogError, match=r"damaged: reward\.changes\.counts"):
         reopened(tmp_path, 3, state)
+
+
+@pytest.mark.parametrize("reward", ["wonder", "etd", "deir"])
+def test_an_embedding_that_was_called_a_code_is_found(tmp_path, reward):
+    state = trained(MIXED, reward=reward)
+    state["reward"]["code"] = embedding = state["reward"].pop("embedding")
+    assert same(reopened(tmp_path, 3, state).state()["reward"]["embedding"], embedding)
 
 
 @pytest.mark.parametrize(("claimed", "opens"), [(1, True), (3, False)])

@@ -100,7 +100,7 @@ def _rename_keys(state: dict[str, Any]) -> None:
         for part in list(_holding(state, *others, *names)):
             part.update({new: part.pop(old) for old, new in names.items()})
     for part in list(_holding(state, "code")):  # as in `wonder`, `deir` and `etd`
-        if isinstance(part["code"], dict) and "optimiser" in part["code"]:
+        if isinstance(part["code"], dict) and part["code"].keys() & {"optimiser", "fitter"}:
             part["embedding"] = part.pop("code")
 
 
