@@ -61,7 +61,9 @@ class FusedMLP:
         """A fused training pass that spares autograd. `slope_at` gives the loss's, at outputs."""
         kind, tape = fast_kind(self.parameters[0].device), list[Any]()
         grad = slope_at(torch.from_numpy(self.forward(batch, input_scale, kind, tape)))
-        self.backward(grad, kind, tape, [parameter.grad for parameter in self.parameters])
+        for parameter, own in zip(self.parameters, self.backward(grad, kind, tape), strict=True):
+            if own is not None:
+                parameter.grad += own
 
     def forward(
         self,
@@ -94,29 +96,26 @@ class FusedMLP:
                 tape.append((normal, active, scales, factors))
         return hidden + bias
 
-    def backward(
-        self, given: Tensor, kind: torch.dtype, tape: Sequence[Any], gradients: Sequence[Any]
-    ) -> None:
-        """Add to each parameter's gradient, given the slope at the outputs."""
-        layers, grad = self._views()[3:], given.contiguous().numpy()
-        # A layer's bias is added in the next norm, which so finds its gradient.
-        of_biases, of_layers = [gradients[0], *gradients[6::4]], gradients[3:]
-        of_biases[-1] += given.sum(0)
+    def backward(self, given: Tensor, kind: torch.dtype, tape: Sequence[Any]) -> list[Any]:
+        """Return each parameter's gradient, given that of the outputs."""
+        _, rows, _, *layers = self._views()
+        grad, of_bias, of_layers = given.contiguous().numpy(), given.sum(0), list[Tensor]()
         for at, (normal, active, scales, factors) in reversed(list(enumerate(tape[1:]))):
             gain, _, weight, _ = layers[4 * at : 4 * at + 4]
-            of_gain, of_shift, of_weight, _ = of_layers[4 * at : 4 * at + 4]
             inputs, matrix = factors or _as_kind(kind, weight.shape, active, weight)
             left = torch.from_numpy(grad).to(inputs.dtype)
-            of_weight += summed_outer(left, inputs)
+            of_layers[:0] = summed_outer(left, inputs).float(), of_bias
             grad = carried_back(left, matrix).float().numpy()
-            sums = of_biases[at].numpy(), of_gain.numpy(), of_shift.numpy()
-            _normalise_backward(grad, normal, active, scales, gain, *sums)
-        (listed, reals), (of_rows, of_weight) = tape[0], gradients[1:3]
+            # A layer's bias is added in the next norm, which so finds its gradient.
+            sums = _normalise_backward(grad, normal, active, scales, gain)
+            of_bias, *of_layers[:0] = map(torch.from_numpy, sums)
+        (listed, reals), of_rows, of_weight = tape[0], None, None
         if listed:
-            spread_rows(grad, of_rows.numpy(), *listed)
+            of_rows = torch.from_numpy(spread_rows(grad, len(rows), *listed))
         if reals.size:
-            left, right = _as_kind(kind, of_weight.shape, grad, reals)
-            of_weight += summed_outer(right, left).T
+            left, right = _as_kind(kind, (grad.shape[1], reals.shape[1]), grad, reals)
+            of_weight = summed_outer(right, left).float().T
+        return [of_bias, of_rows, of_weight, *of_layers]
 
     def _views(self) -> list[np.ndarray]:
         # An optimiser, or a copy, gives the parameters new storage.
@@ -141,9 +140,7 @@ class _Pass(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Any, ...]:
-        gradients = [torch.zeros_like(parameter) for parameter in context.network.parameters]
-        context.network.backward(grad, context.kind, context.tape, gradients)
-        return None, None, None, None, *gradients
+        return None, None, None, None, *context.network.backward(grad, context.kind, context.tape)
 
 
 def _as_kind(kind: torch.dtype, shape: Sequence[int], *arrays: np.ndarray) -> list[Tensor]:
@@ -212,17 +209,11 @@ def _normalise(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _normalise_backward(
-    grad: np.ndarray,
-    normal: np.ndarray,
-    active: np.ndarray,
-    scales: np.ndarray,
-    gain: np.ndarray,
-    of_bias: np.ndarray,
-    of_gain: np.ndarray,
-    of_shift: np.ndarray,
-) -> None:
-    """Carry `grad` back in place, and add to the gradients of the bias, the gain and the shift."""
+    grad: np.ndarray, normal: np.ndarray, active: np.ndarray, scales: np.ndarray, gain: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Carry `grad` back in place. Returns the gradients of the bias, the gain and the shift."""
     width = grad.shape[1]
+    of_bias, of_gain, of_shift = np.zeros_like(gain), np.zeros_like(gain), np.zeros_like(gain)
     for row in range(len(grad)):
         mean = along = np.float32(0)
         for at in range(width):
@@ -236,3 +227,4 @@ def _normalise_backward(
         for at in range(width):
             grad[row, at] = scale * (grad[row, at] * gain[at] - mean - along * normal[row, at])
             of_bias[at] += grad[row, at]
+    return of_bias, of_gain, of_shift

@@ -53,14 +53,13 @@ class CategorySum(nn.Module):
 class _RowSum(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, rows: Tensor, listed: Listed) -> Tensor:
-        context.shape, context.listed = rows.shape, listed
+        context.count, context.listed = len(rows), listed
         return torch.from_numpy(sum_rows(rows.detach().numpy(), *listed))
 
     @staticmethod
     def backward(context: Any, grad: Tensor) -> tuple[Tensor, None]:
-        gradient = torch.zeros(context.shape)
-        spread_rows(grad.contiguous().numpy(), gradient.numpy(), *context.listed)
-        return gradient, None
+        gradient = spread_rows(grad.contiguous().numpy(), context.count, *context.listed)
+        return torch.from_numpy(gradient), None
 
 
 @njit(cache=True, nogil=True)
@@ -105,11 +104,13 @@ def sum_rows(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def spread_rows(
-    grad: np.ndarray, gradient: np.ndarray, starts: np.ndarray, chosen: np.ndarray, by: np.ndarray
-) -> None:
-    """Add to the rows' `gradient`, given the slope at their sums."""
+    grad: np.ndarray, count: int, starts: np.ndarray, chosen: np.ndarray, by: np.ndarray
+) -> np.ndarray:
+    """Return the gradient of all `count` rows, given that of their sums."""
+    gradient = np.zeros((count, grad.shape[1]), np.float32)
     for sample in range(len(grad)):
         for at in range(starts[sample], starts[sample + 1]):
             row, gain = chosen[at], by[at]
             for unit in range(grad.shape[1]):
                 gradient[row, unit] += gain * grad[sample, unit]
+    return gradient
