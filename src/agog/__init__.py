@@ -11,6 +11,7 @@ if TYPE_CHECKING:  # for editors and type checkers, which cannot follow `_HOMES`
     from agog.engine.check import check_reward as check_reward
     from agog.engine.curiosity import Curiosity as Curiosity
     from agog.errors import AgogError as AgogError
+    from agog.exporting.writing import export as export
     from agog.history import History as History
     from agog.integrations.wrappers import CuriosityReward as CuriosityReward
     from agog.recorder import Recorder as Recorder
@@ -40,6 +41,7 @@ _HOMES = {
     "Reward": "rewards.base",
     "Transitions": "transitions",
     "check_reward": "engine.check",
+    "export": "exporting.writing",
     "load_policy": "training.loading",
 }
 

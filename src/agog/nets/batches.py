@@ -7,6 +7,7 @@ cache is the whole process's, and so not a library's to limit.
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
 DIGITS = 4  # in binary: eight sizes to each doubling, and at most an eighth of padding
@@ -28,5 +29,7 @@ def padded(batch: Tensor) -> Tensor:
 
 def at_usual_size(function: Callable[..., Tensor], *batches: Tensor) -> Tensor:
     """Return `function(*batches)`, for a function that treats each row by itself."""
+    if torch.compiler.is_compiling():  # an export takes any size
+        return function(*batches)
     rows, outputs = len(batches[0]), function(*map(padded, batches))
     return outputs if len(outputs) == rows else outputs[:rows]

@@ -4,7 +4,7 @@ On networks this small, PyTorch spends longer between its operations than in the
 stay in their modules, which compute the same function wherever this does not apply.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import torch
 from numba import njit
 from torch import Tensor, nn
 
-from agog.nets.hardware import fast_kind
 from agog.nets.input_encoder import InputEncoder
 from agog.nets.linear import carried_back, product, summed_outer
 from agog.nets.sparse import list_rows, spread_rows, sum_rows
@@ -39,12 +38,9 @@ class FusedMLP:
         )
         self._address, self._arrays = 0, [np.empty(0)]
 
-    @property
-    def fused(self) -> bool:
-        return not self.trunk.images and self.parameters[0].is_cpu
-
     def __call__(self, batch: Components, input_scale: np.ndarray | None = None) -> Tensor:
-        if not self.fused:
+        on_host = self.parameters[0].is_cpu and isinstance(batch.categories, np.ndarray)
+        if self.trunk.images or not on_host:
             hidden = self.trunk(batch, input_scale)
             for stack in self.stacks:
                 hidden = stack(hidden)
@@ -53,17 +49,6 @@ class FusedMLP:
         if torch.is_grad_enabled():
             return _Pass.apply(self, batch, input_scale, kind, *self.parameters)
         return torch.from_numpy(self.forward(batch, input_scale, kind, None))
-
-    @torch.no_grad()
-    def add_gradients(
-        self, batch: Components, input_scale: np.ndarray, slope_at: Callable[[Tensor], Tensor]
-    ) -> None:
-        """A fused training pass that spares autograd. `slope_at` gives the loss's, at outputs."""
-        kind, tape = fast_kind(self.parameters[0].device), list[Any]()
-        grad = slope_at(torch.from_numpy(self.forward(batch, input_scale, kind, tape)))
-        for parameter, own in zip(self.parameters, self.backward(grad, kind, tape), strict=True):
-            if own is not None:
-                parameter.grad += own
 
     def forward(
         self,

@@ -48,7 +48,8 @@ def standardised(moments: RunningMoments, reals: Any, mirror: Mirror) -> torch.T
     """`moments.standardise`, for reals on any device."""
     if isinstance(reals, np.ndarray):
         return torch.from_numpy(moments.standardise(reals))
-    mean, deviation = mirror(np.array([moments.mean, moments.deviation]), reals.device)
+    both = mirror(np.array([moments.mean, moments.deviation]), reals.device)
+    mean, deviation = torch.as_tensor(both)
     return ((reals - mean) / deviation).clamp_(-CLIP, CLIP).float()
 
 
@@ -62,12 +63,7 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 
 def fast_precision(device: torch.device) -> torch.autocast:
     """Run a training pass in bfloat16 on a CPU that has instructions for it."""
-    return torch.autocast("cpu", torch.bfloat16, fast_kind(device) == torch.bfloat16)
-
-
-def fast_kind(device: torch.device) -> torch.dtype:
-    """The type of the products under `fast_precision`."""
-    return torch.bfloat16 if device.type == "cpu" and _has_bfloat16() else torch.float32
+    return torch.autocast("cpu", torch.bfloat16, device.type == "cpu" and _has_bfloat16())
 
 
 @cache

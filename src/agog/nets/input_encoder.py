@@ -55,10 +55,10 @@ class InputEncoder(nn.Module):
         scaled = standardised(self.moments, reals, self.moments_mirror)
         if input_scale is None:
             return scaled
-        if scaled.is_cpu:
+        if isinstance(reals, np.ndarray):
             np.multiply(values := scaled.numpy(), input_scale, out=values)
             return scaled
-        return scaled.mul_(self.scale_mirror(input_scale, scaled.device))
+        return scaled * torch.as_tensor(self.scale_mirror(input_scale, scaled.device))
 
     def get_extra_state(self) -> dict[str, Any]:
         return self.moments.state()

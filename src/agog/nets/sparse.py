@@ -33,14 +33,18 @@ class CategorySum(nn.Module):
 
     def forward(self, categories: np.ndarray, input_scale: np.ndarray) -> Tensor:
         """`input_scale` multiplies each component's row."""
-        if not self.rows.is_cpu:
+        if not (self.rows.is_cpu and isinstance(categories, np.ndarray)):
             return self._on_device(placed(categories, self.rows.device), input_scale)
         return _RowSum.apply(self.rows, list_rows(categories, input_scale, self.offsets))
 
     def _on_device(self, categories: Tensor, input_scale: np.ndarray) -> Tensor:
         device = categories.device
-        index = (categories + self.offsets_mirror(self.offsets, device)).clamp_(min=0)
-        present = (categories > 0) * self.scale_mirror(input_scale, device)
+        index = (categories + torch.as_tensor(self.offsets_mirror(self.offsets, device))).clamp_(
+            min=0
+        )
+        present = (categories > 0) * torch.as_tensor(self.scale_mirror(input_scale, device))
+        if categories.is_cpu:  # it is being exported, and every runtime has these operations
+            return (self.rows[index] * present[..., None]).sum(1)
         if len(self.rows) > MAX_ONE_HOT:
             return nn.functional.embedding_bag(
                 index, self.rows, mode="sum", per_sample_weights=present

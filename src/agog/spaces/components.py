@@ -57,14 +57,14 @@ class Shape:
         """Spread a mask over pooled components to one observation's, pixel by pixel."""
         start, images = self.width, []
         for image in self.images:
-            grid, side = pooled_shape(image), _cell_side(image)
+            grid, side = pooled_shape(image), cell_side(image)
             cells = mask[start : (start := start + int(np.prod(grid)))].reshape(grid)
             images.append(cells.repeat(side, 2).repeat(side, 1)[:, : image[1], : image[2]])
         return Components(mask[: len(self.sizes)], mask[len(self.sizes) : self.width], (*images,))
 
     def shrunk(self, pixels: int) -> "Shape":
         """The shape of `Components.shrunk`."""
-        images = tuple(_in_cells(image, _shrinking(image, pixels)) for image in self.images)
+        images = tuple(_in_cells(image, shrinking(image, pixels)) for image in self.images)
         return Shape(self.sizes, self.reals, images)
 
 
@@ -137,7 +137,7 @@ class Components:
         # Kept, since the engine, its reward and their updates all ask about one block.
         reals = [self.reals] if self.reals.shape[-1] else []
         for image in self.flat().images:
-            cells = _averaged(image, _cell_side(image.shape[1:]))
+            cells = _averaged(image, cell_side(image.shape[1:]))
             reals.append(cells.reshape(*self.reals.shape[:-1], np.prod(cells.shape[1:])))
         return Components(self.categories, np.concatenate(reals, -1))
 
@@ -145,7 +145,7 @@ class Components:
         """Average each image of a flat batch down to about so many pixels. 0 keeps them all."""
         images = list(self.images)
         for at, image in enumerate(images):
-            if (side := _shrinking(image.shape[1:], pixels)) > 1:
+            if (side := shrinking(image.shape[1:], pixels)) > 1:
                 cells = 255 * _averaged(image, side)
                 images[at] = np.rint(cells).astype(np.uint8) if image.dtype == np.uint8 else cells
         return Components(self.categories, self.reals, tuple(images))
@@ -160,16 +160,16 @@ class Components:
         )
 
 
-def _cell_side(image: Sequence[int]) -> int:
+def cell_side(image: Sequence[int]) -> int:
     return int(np.ceil(np.sqrt(np.prod(image) / POOLED_VALUES)))
 
 
 def pooled_shape(image: Sequence[int]) -> tuple[int, int, int]:
     """The (channels, rows, columns) of cells that an image of this shape is pooled to."""
-    return _in_cells(image, _cell_side(image))
+    return _in_cells(image, cell_side(image))
 
 
-def _shrinking(image: Sequence[int], pixels: int) -> int:
+def shrinking(image: Sequence[int], pixels: int) -> int:
     return int(np.ceil(np.sqrt(image[1] * image[2] / pixels))) if pixels else 1
 
 

@@ -42,7 +42,7 @@ def has_view(space: spaces.Space) -> bool:
 
 def holds_codes(image: np.ndarray) -> bool:
     """Whether most of what one view shows is MiniGrid's own cells."""
-    cells = np.moveaxis(image, _code_axis(image.shape), -1)
+    cells = np.moveaxis(image, code_axis(image.shape), -1)
     shown = cells[cells.any(-1)]
     return bool(2 * (shown < MINIGRID_CODES).all(-1).sum() > len(shown))
 
@@ -63,7 +63,7 @@ def with_known_codes(views: np.ndarray) -> np.ndarray:
     The space allows any byte, but 256 categories for each would slow every ordinary grid.
     """
     views = views.copy()
-    cells = np.moveaxis(views, _code_axis(views.shape), -1)
+    cells = np.moveaxis(views, code_axis(views.shape), -1)
     new = (cells >= MINIGRID_CODES).any(-1) & (cells == cells // 1 % np.int16(256)).all(-1)
     if new.any():
         cells[new] = SPARE[cells[new].astype(np.int64) @ SPREAD % len(SPARE)]
@@ -71,12 +71,12 @@ def with_known_codes(views: np.ndarray) -> np.ndarray:
     return views
 
 
-def _code_axis(shape: tuple[int, ...]) -> int:
+def code_axis(shape: tuple[int, ...]) -> int:
     return -1 if shape[-1] == 3 else -3
 
 
 def _highest_codes(shape: tuple[int, ...]) -> np.ndarray:
-    codes = np.reshape(MINIGRID_CODES, (3,) if _code_axis(shape) == -1 else (3, 1, 1))
+    codes = np.reshape(MINIGRID_CODES, (3,) if code_axis(shape) == -1 else (3, 1, 1))
     return np.broadcast_to(codes - 1, shape).flatten()
 
 

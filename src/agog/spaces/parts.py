@@ -13,6 +13,7 @@ from agog.errors import AgogError, choose, unknown
 
 MAX_CODES = 32  # an integer Box with at most this many values holds codes, not quantities
 MIN_IMAGE_SIDE = 16  # smaller arrays gain nothing from convolutions
+NEWEST = slice(-1, None)
 READABLE = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 Path = tuple[str | int, ...]
@@ -51,10 +52,10 @@ class Part:
         """Arrange images as [..., channels, height, width], with stacked frames as channels."""
         lead = values.shape[: values.ndim - len(self.shape)]
         if self.newest_frame:
-            frame_axis = -1 if self.channels_last and len(self.shape) == 3 else len(lead)
-            values = values.take([-1], frame_axis)
-        if self.channels_last:
-            values = np.moveaxis(values, -1, -3)
+            last = self.channels_last and len(self.shape) == 3
+            values = values[(slice(None),) * (values.ndim - 1 if last else len(lead)) + (NEWEST,)]
+        if self.channels_last:  # in words that a tensor knows too
+            values = values.swapaxes(-1, -2).swapaxes(-2, -3)
         return values.reshape(*lead, prod(values.shape[len(lead) : -2]), *values.shape[-2:])
 
 

@@ -116,7 +116,7 @@ class ActorCritic(PolicyNetwork):
         if self.memory is None:
             return self.fused_mlp(inputs, self.input_scale), state
         hidden, states = self.fused_mlp(inputs, self.input_scale), []
-        for row, fresh in zip(hidden.chunk(len(restarted)), restarted, strict=True):
+        for row, fresh in zip(hidden.unflatten(0, (len(restarted), -1)), restarted, strict=True):
             state = self.memory(row, state * ~fresh[:, None])
             states.append(state)
         return self.head(hidden + torch.cat(states)).float(), state

@@ -1,0 +1,1 @@
+"""Writes a trained policy to a file that runs without agog."""
