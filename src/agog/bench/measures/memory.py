@@ -35,7 +35,7 @@ CASES: dict[str, tuple[gym.Space, int, int]] = {
 }
 
 
-class Cue(gym.Env):
+class Halves(gym.Env):
     """Pays 1 for an action from the half that the observation's brighter half names.
 
     A marker walks about too, so that an episode has many observations to remember.
@@ -71,7 +71,7 @@ class Cue(gym.Env):
         return values.reshape(space.shape)
 
 
-gym.register("Cue-v0", f"{__name__}:Cue", max_episode_steps=EPISODE)
+gym.register("Halves-v0", f"{__name__}:Halves", max_episode_steps=EPISODE)
 
 
 def train(env: str, steps: int, *flags: str) -> tuple[list[Row], float, np.ndarray]:
@@ -91,7 +91,7 @@ def train(env: str, steps: int, *flags: str) -> tuple[list[Row], float, np.ndarr
 
 def peak(case: str, steps: int | None) -> Row:
     kwargs = json.dumps({"case": case})
-    rows, most, _ = train(f"{__name__}:Cue-v0", steps or CASES[case][2], "--env-kwargs", kwargs)
+    rows, most, _ = train(f"{__name__}:Halves-v0", steps or CASES[case][2], "--env-kwargs", kwargs)
     right = np.mean([row["task_reward"] for row in rows[-len(rows) // 5 :]])
     return {
         "case": case,
