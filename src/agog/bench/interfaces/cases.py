@@ -69,7 +69,7 @@ def _sequence(name: str, usual: int, *options: object) -> Case:
 
 # fmt: off
 CASES = (
-    _command("train", "steps", *RUN, f"{TASK} --steps N", "HistoryWriter"),
+    _command("train", "steps", *RUN, f"{TASK} --steps N", "HistoryWriter train TrainedRun Agent"),
     Case("agog train --resume", "steps so far", *RUN, calls.resume),
     _agent("q-learning", "Taxi-v4", 5000),
     _agent("planner", "Taxi-v4", 4000),
@@ -77,7 +77,7 @@ CASES = (
     _agent("compressed-search", "CartPole-v1", 10_000),
     _agent("world-model", "CartPole-v1", 20_000),
     _agent("think", "CartPole-v1", 2500),
-    _command("eval", "episodes", 1, 5, "SHORT_RUN --episodes N"),
+    _command("eval", "episodes", 1, 5, "SHORT_RUN --episodes N", "evaluate"),
     _command("report", "steps", *RUN, "RUN"),
     _command("compress", "steps", *RUN, "RUN --out a.agog"),
     _command("decompress", "steps", *RUN, "ARCHIVE --out restored"),

@@ -45,9 +45,8 @@ def measure(
     steps: Annotated[int, "Stop here."] = 1_000_000,
     device: Annotated[str, "Where networks run."] = "cuda",
 ) -> Rows:
-    class Watched(Task):
-        def make(self, **kwargs: Any) -> gym.Env:
-            return Rooms(super().make(**kwargs), found)
+    def game() -> gym.Env:
+        return Rooms(Task("ALE/MontezumaRevenge-v5").make(), found)
 
     def watch(_: RunConfig, row: Mapping[str, Any]) -> None:
         figures = {key: row[key] for key in ("steps", "seconds", "episodes", "return")}
@@ -56,7 +55,7 @@ def measure(
     found: Row = {"rooms": set(), "best": 0.0}
     rows: list[Row] = []
     config = RunConfig(
-        Watched("ALE/MontezumaRevenge-v5"),
+        Task.of(game),
         Limits(steps),
         reward,
         seed=seed,
