@@ -78,6 +78,7 @@ CASES = (
     _agent("world-model", "CartPole-v1", 20_000),
     _agent("think", "CartPole-v1", 2500),
     _command("eval", "episodes", 1, 5, "SHORT_RUN --episodes N", "evaluate"),
+    _command("export", "steps", *RUN, "RUN --out a.pt2", "export"),
     _command("report", "steps", *RUN, "RUN"),
     _command("compress", "steps", *RUN, "RUN --out a.agog"),
     _command("decompress", "steps", *RUN, "ARCHIVE --out restored"),
