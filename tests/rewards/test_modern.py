@@ -301,7 +301,7 @@ def test_progress_pays_for_a_pattern_and_not_for_noise(reward):
 
 
 def test_an_ellipse_stays_exact_through_a_long_episode():
-    curiosity = engine("e3b", envs=1, width=16, learn_every=10**9)
+    curiosity = engine("e3b", envs=1, width=16, learn_every=10**6)
     steps = random_steps(PLACES, MOVES, 500, 1, ends=0)[np.arange(100_000) % 500]
     pay, places = curiosity.observe(steps)[:, 0], steps.next_obs[:, 0]
     codes = torch.stack([code(curiosity.reward.features.embedding, p) for p in range(7)]).detach()

@@ -58,9 +58,11 @@ class Neighbours(Stateful):
             k: How many neighbours.
         """
         time, env, opens = in_order(steps.first & (openings is not None), steps.valid)
-        rows = codes[time, env]
-        if openings is not None:
-            rows[opens] = openings
+        if openings is None and steps.valid.all():
+            rows = codes.reshape(len(time), -1)  # spares a copy, which slows the search
+        else:
+            rows = codes[time, env]
+            rows[opens] = 0 if openings is None else openings
         nearest = np.full((*steps.valid.shape, k), np.inf, np.float32)
         nearest[time, env] = self.add(rows, env, opens, len(codes), k)[0]
         return nearest
