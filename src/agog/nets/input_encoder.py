@@ -87,8 +87,8 @@ class Convolutions(nn.Sequential):
 
     def forward(self, images: Tensor) -> Tensor:
         kind = torch.bfloat16 if images.is_cpu and torch.is_autocast_enabled("cpu") else torch.float
-        pixels = images.to(kind, memory_format=torch.channels_last, copy=True)
-        return super().forward(pixels.div_(255))
+        pixels = images.to(kind, memory_format=torch.channels_last)
+        return super().forward(pixels / 255)
 
 
 def mlp(*widths: int, norm: bool = True) -> nn.Sequential:
