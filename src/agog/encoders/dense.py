@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from agog.checkpoint import Stateful
 from agog.spaces.components import Components, Shape
@@ -46,10 +46,11 @@ class Dense(Stateful):
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Cross-entropy for each category plus half the reals' squared error, for a mean row."""
         *categories, (guess, truth) = zip(self._parts(outputs), self._parts(targets), strict=True)
-        terms = [nn.functional.cross_entropy(logits, one_hot) for logits, one_hot in categories]
+        # With the batch last, a softmax over a few options is several times quicker.
+        terms = [-(x.T.contiguous().log_softmax(0) * one_hot.T).sum() for x, one_hot in categories]
         if self.shape.reals:
-            terms.append((guess - truth).square().sum() / (2 * len(truth)))
-        return sum(terms[1:], terms[0])
+            terms.append((guess - truth).square().sum() / 2)
+        return sum(terms[1:], terms[0]) / outputs.shape[0]
 
     def _parts(self, values: Tensor) -> tuple[Tensor, ...]:
         return values.float().split([*self.shape.sizes, self.shape.reals], 1)

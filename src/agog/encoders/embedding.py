@@ -17,7 +17,7 @@ from agog.steps import Steps
 
 HIDDEN = 256
 SAMPLE = 256  # rows of each block go into the statistics of the reals
-CHUNK, IMAGE_CHUNK = 512, 64  # rows at a time, so that the activations stay in the cache
+CHUNK, IMAGE_CHUNK = 1024, 64  # rows at a time, so that the activations stay in the cache
 DEVICE_GAIN = 32  # a GPU takes this many chunks at once
 
 

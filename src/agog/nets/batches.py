@@ -21,7 +21,7 @@ def usual_size(rows: int) -> int:
 
 def padded(batch: Tensor) -> Tensor:
     """Add rows of zeros, up to a usual size. Other devices need none."""
-    missing = usual_size(len(batch)) - len(batch)
+    missing = usual_size(rows := batch.shape[0]) - rows
     if not missing or not batch.is_cpu:
         return batch
     return nn.functional.pad(batch, (0, 0) * (batch.ndim - 1) + (0, missing))
@@ -31,5 +31,5 @@ def at_usual_size(function: Callable[..., Tensor], *batches: Tensor) -> Tensor:
     """Return `function(*batches)`, for a function that treats each row by itself."""
     if torch.compiler.is_compiling():  # an export takes any size
         return function(*batches)
-    rows, outputs = len(batches[0]), function(*map(padded, batches))
-    return outputs if len(outputs) == rows else outputs[:rows]
+    rows, outputs = batches[0].shape[0], function(*map(padded, batches))
+    return outputs if outputs.shape[0] == rows else outputs[:rows]

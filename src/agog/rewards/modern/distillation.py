@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from agog.encoders.embedding import Embedding, real
 from agog.encoders.fitting import Fitter, Training
-from agog.nets import seeded
+from agog.nets import fast_precision, seeded
 from agog.rewards.base import Context, Reward
 from agog.rewards.modern.parts import Episodic
 from agog.spaces.components import Components
@@ -43,10 +44,12 @@ class RND(Reward):
         seen = real(steps).next_obs
         self.predictor.adapt(seen, self.target)
         seen = seen.to(self.fitter.device)
+        with fast_precision(self.fitter.device):
+            targets = self.target.encode(seen)
 
         def loss(rows: Any) -> Tensor:
-            batch = seen[rows]
-            return nn.functional.mse_loss(self.predictor(batch), self.target(batch))
+            wanted = targets.index_select(0, torch.as_tensor(rows))
+            return nn.functional.mse_loss(self.predictor(seen[rows]), wanted)
 
         return {"distillation_loss": self.fitter.fit(len(seen), loss)}
 
