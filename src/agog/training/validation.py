@@ -18,7 +18,7 @@ from agog.training.process_group import ProcessGroup
 
 FIRST_LOOK = 32  # episodes, which rank a policy but cannot pass it
 ROUTINE_SHARE = 0.05  # of the training steps, for evaluations that nothing prompts
-HOPEFUL_SHARE = 0.25  # and for all of them, while training itself reaches the goal
+LONG_SHARE = 0.25  # of those, after which an undecided test gives way to more training
 BEST = {"steps": COUNT, "agent": Either(None, {}), "serves": bool}
 
 
@@ -54,7 +54,8 @@ class Validator(Stateful):
         self.solved = False
         self._record: Score | None = None  # the highest score, which a newer policy must not miss
         self._training: Score | None = None  # when the best was kept
-        self._at, self._cost, self._looks = -1, 0, 1
+        self._at = -1  # the training steps at the latest evaluation
+        self._cost = self._pause = self._failures = 0  # its first look's steps; those to wait after
 
     def saved_forms(self) -> dict[str, Any]:
         return {"best": Either(None, BEST)}
@@ -81,7 +82,7 @@ class Validator(Stateful):
         steps, training = self.collector.steps, self.stats.ended.score()
         if training is None or steps == self._at:
             return False
-        hopeful = self.goal is not None and self.goal.lead(training) >= 0
+        hopeful = self._hopeful()
         if not (hopeful or training.deviation or training.success or self.best):
             return False  # every episode has been the same, so nothing can have been learned
         if last_chance:
@@ -89,7 +90,7 @@ class Validator(Stateful):
         if not (self.agent.interruptible and self.stats.rule.settled):
             return False
         if hopeful and training.episodes >= FIRST_LOOK:
-            return self.steps <= HOPEFUL_SHARE * steps
+            return steps >= self._at + self._pause
         longest = max(episode.length for episode in self.stats.ended.episodes)
         cost = self._cost or longest * max(FIRST_LOOK, self.collector.num_envs * self.group.size)
         return ROUTINE_SHARE * (steps - max(self._at, 0)) >= cost
@@ -99,7 +100,7 @@ class Validator(Stateful):
         if self.best is not None and self.best["agent"] is None:
             self.best = None
         if self.best is not None:
-            self._evaluate(rebuilt(self.agent, self.best["agent"]), stopping, LOOKS)
+            self._evaluate(rebuilt(self.agent, self.best["agent"]), stopping, np.inf)
             self._record = self.latest
             self.best["serves"] = True
         if not self.solved:
@@ -107,8 +108,13 @@ class Validator(Stateful):
 
     def validate(self, stopping: Callable[[], bool], last_chance: bool = False) -> None:
         """Evaluate the live agent, and keep it unless it is clearly worse than the best."""
-        if not self._evaluate(self.agent, stopping, LOOKS[: None if last_chance else self._looks]):
+        before, budget = self.steps, np.inf if last_chance else LONG_SHARE * self.collector.steps
+        hopeful = self._hopeful()
+        if not self._evaluate(self.agent, stopping, budget):
             return
+        # Ever longer pauses, for a policy that stays just short of the goal.
+        self._failures += hopeful
+        self._pause = self._failures * (self.steps - before)
         assert self.latest is not None
         self._at, verdict = (
             self.collector.steps,
@@ -120,6 +126,10 @@ class Validator(Stateful):
             if verdict != 0 or _rank(self.latest) > _rank(self._record):
                 self._record = self.latest
 
+    def _hopeful(self) -> bool:
+        training = self.stats.ended.score()
+        return self.goal is not None and training is not None and self.goal.lead(training) >= 0
+
     def _outgrown(self) -> bool:
         """Between evaluations, only training can tell whether the last policy is the better."""
         assert self.best is not None
@@ -129,14 +139,14 @@ class Validator(Stateful):
         trend = compare(now, self._training) if self._training else 0
         return trend > 0 or (trend == 0 and self._at == self.best["steps"])
 
-    def _evaluate(self, agent: Agent, stopping: Callable[[], bool], looks: tuple[int, ...]) -> bool:
+    def _evaluate(self, agent: Agent, stopping: Callable[[], bool], budget: float) -> bool:
         """Play until the goal is met or out of reach. Returns whether there is a score."""
         started, collector, stats, goal = time.perf_counter(), self.collector, self.stats, self.goal
         rng = np.random.default_rng([self.seed, 4, collector.steps, self.steps, self.group.rank])
         policy, masks = agent.policy(collector.num_envs, rng), collector.masks.enabled
         player = Player(policy, collector.envs, stats.rule, stats.patience, action_masks=masks)
         before, scored = self.steps, False
-        for count in (FIRST_LOOK, *looks):
+        for count in (FIRST_LOOK, *LOOKS):
             own = player.first(-(-count // self.group.size), stopping)
             told = self.group.gather({"own": own, "steps": player.steps, "stop": stopping()})
             self.steps = before + sum(message["steps"] for message in told)
@@ -148,11 +158,9 @@ class Validator(Stateful):
                 self._cost = self.steps - before
             if goal is None or goal.lead(self.latest) < 0 or len(episodes) < count:
                 break
-            if goal.passed(self.latest, episodes):
-                self.solved = True
+            self.solved = goal.passed(self.latest, episodes)
+            if self.solved or (count > FIRST_LOOK and self.steps - before > budget):
                 break
-        else:
-            self._looks += 1  # so a policy that stays just above the goal passes in the end
         collector.restart()
         self.seconds += time.perf_counter() - started
         return scored
