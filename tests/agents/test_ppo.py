@@ -1,12 +1,15 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.distributions import Categorical, Normal
 from toys import Aim, Lock
 
 import agog
+from agog.agents.ppo import input_scale
 from agog.agents.ppo.agent import Settings, Targets, gae, ppo_loss
 from agog.agents.ppo.digits import Digits
 from agog.agents.ppo.distribution import ActionDistribution
@@ -161,7 +164,14 @@ def test_an_action_that_is_nearly_always_punished_is_still_learned(
 ):
     monkeypatch.setattr("agog.agents.ppo.input_scale.NARROW", narrow)
     limits, overrides = Limits(400_000, until_success=0.3), {"revival": revival}
-    plan = RunConfig(Task("Taxi-v4"), limits, seed=2, success="terminated", overrides=overrides)
+    plan = RunConfig(
+        Task("Taxi-v4"),
+        limits,
+        seed=2,
+        success="terminated",
+        action_masks=False,
+        overrides=overrides,
+    )
     assert train(plan, tmp_path)["solved"] == solved
 
 
@@ -208,7 +218,8 @@ def test_a_goal_beside_endless_novelty_is_taken(tmp_path, options, tempted):
     summary = train(
         RunConfig(Task("agog/Temptation-v0"), Limits(60_000), overrides=options), tmp_path
     )
-    assert summary["success"] < 0.5 if tempted else summary["success"] > 0.95
+    success = evaluate(summary["run"], episodes=200, last=True)["success"]
+    assert success < 0.5 if tempted else success > 0.95
 
 
 @pytest.mark.parametrize(
@@ -238,3 +249,27 @@ def test_rare_changes_lead_past_a_ball_that_could_be_moved_for_ever(tmp_path):
         return train(plan, tmp_path / name)["success"]
 
     assert success("whole", {}) >= 0.5 and success("control", {"reward.rarity": 0}) < 0.1
+
+
+class Quiz(gym.Env):
+    """Names the right action afresh at each step, beside 16 other values that are redrawn."""
+
+    observation_space, action_space = spaces.MultiDiscrete([6, *[4] * 17]), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.obs = np.append(0, self.np_random.integers(4, size=17))
+        return self.obs, {}
+
+    def step(self, action):
+        right, age = action == self.obs[1], self.obs[0] + 1
+        self.obs = np.append(age, self.np_random.integers(4, size=17))
+        return self.obs, float(right), age == 5, False, {}
+
+
+@pytest.mark.parametrize(("explains", "low", "high"), [(input_scale.EXPLAINS, 4.5, 5), (9, 0, 4)])
+def test_noise_that_the_reward_depends_on_is_not_drowned(
+    tmp_path, monkeypatch, explains, low, high
+):
+    monkeypatch.setattr(input_scale, "EXPLAINS", explains)
+    assert low < agog.train(Quiz, steps=45_000, out=tmp_path).summary["return"] <= high

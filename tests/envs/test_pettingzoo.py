@@ -1,7 +1,6 @@
 """Agents that share one policy, on the real PettingZoo."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,7 +88,7 @@ def test_a_row_takes_fillers_while_its_agent_is_absent(noise):
 
 def test_a_shared_policy_learns_and_is_resumed_evaluated_and_loaded(tmp_path):
     config = plan(f"{__name__}:Choir", 1, num_envs=16, rollout=32)
-    train(replace(config, reward="none"), tmp_path)
+    train(config, tmp_path)
     assert (
         evaluate(tmp_path, episodes=120)["return"] < 1.5
     )  # chance earns 10/9, and the best is 10/3

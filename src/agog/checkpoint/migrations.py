@@ -157,6 +157,11 @@ def _keep_atari_as_it_was(settings: dict[str, Any]) -> None:
         kwargs["obs_type"] = "rgb"
 
 
+def _add_cues(run: dict[str, Any]) -> None:
+    for ppo in _holding(run["agent"], "network", "hasher", "updates"):
+        ppo.setdefault("cues", FRESH)
+
+
 def _drop_machine(job: dict[str, Any]) -> None:
     """A search's addresses are worked out again."""
     for name in ("code", "budgets", "heap"):
@@ -185,7 +190,7 @@ MIGRATIONS: dict[str, dict[int, tuple[Step, ...]]] = {
     "run checkpoint": {
         1: (_add_other_marks, _engine(1)),
         2: (_engine(2),),
-        3: (_engine(3), _add_validation, _add_masked, _rename_keys),
+        3: (_engine(3), _add_validation, _add_masked, _rename_keys, _add_cues),
     },
     "run settings": {1: (_add_run_options, _keep_atari_as_it_was)},
     "solve": {1: (_drop_machine,)},

@@ -53,12 +53,13 @@ class PPO(Agent):
     """Maximises the task's reward plus the bonus."""
 
     Settings = Settings
-    saved = ("network", "optimiser", "hasher", "updates")
+    saved = ("network", "optimiser", "hasher", "cues", "updates")
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         settings, own = self.settings, setup.network is not None
         self.hasher = StateHasher(setup.observations.shape, setup.actions.shape)
+        self.cues = np.zeros_like(self.hasher.kept)  # noise that the reward depends on
         self.digits = Digits(setup.actions.shape, 0 if own else settings.options)
         with seeded(self.rng):
             self.network = self.new_network().to(setup.device)
@@ -94,7 +95,7 @@ class PPO(Agent):
         self, decisions: list[Decision], steps: Transitions, rewards: np.ndarray
     ) -> dict[str, float]:
         network, settings, device = self.network, self.settings, self.setup.device
-        signal, valid = self.hasher.kept, steps.valid
+        valid = steps.valid
         self.updates += 1
 
         # Advantages and returns, [time, env].
@@ -109,7 +110,9 @@ class PPO(Agent):
         def flat(array: np.ndarray) -> Tensor:
             return torch.as_tensor(array.ravel(), dtype=torch.float32, device=device)
 
-        inputs, states, restarted, allowed, actions = self._joined(decisions[:-1])
+        inputs, states, restarted, allowed, taken = self._joined(decisions[:-1])
+        discrete = torch.as_tensor(taken.categories, dtype=torch.long, device=device)
+        actions = discrete, torch.as_tensor(taken.reals, dtype=torch.float32, device=device)
         with torch.no_grad():
             old, _ = network.distribution(outputs[: valid.size], allowed)
             normalised = network.normalise_returns(flat(returns), max(0.1, 1 / self.updates))
@@ -120,6 +123,8 @@ class PPO(Agent):
 
         # Some epochs of minibatches. Where a policy generalises, stray actions cost more than
         # they find, so only a table revives them.
+        self.cues |= network.cues(self.hasher.kept | self.cues, inputs, taken, steps.reward.ravel())
+        signal = self.hasher.kept | self.cues
         revival = settings.revival * network.is_table(signal)
         step, resident, logged = network.stepper(self.optimiser, signal), inputs.to(device), []
         for rows, length in self._minibatches(valid.size):
@@ -154,22 +159,20 @@ class PPO(Agent):
 
     def _joined(
         self, decisions: list[Decision]
-    ) -> tuple[Components, Tensor, Tensor, Tensor | None, tuple[Tensor, Tensor]]:
+    ) -> tuple[Components, Tensor, Tensor, Tensor | None, Components]:
         """The inputs, states, restarts, masks and actions of a rollout."""
         inputs, states, restarted, masks, _, actions = zip(*decisions, strict=True)
-        device, taken, allowed = self.setup.device, Components.concatenate(actions), None
+        allowed = None
         if any(mask is not None for mask in masks):
             everything = self.actor.exists.repeat(self.settings.num_envs, 0)
             joined = np.concatenate([everything if mask is None else mask for mask in masks])
-            allowed = torch.as_tensor(joined, device=device)
-        discrete = torch.as_tensor(taken.categories, dtype=torch.long, device=device)
-        continuous = torch.as_tensor(taken.reals, dtype=torch.float32, device=device)
+            allowed = torch.as_tensor(joined, device=self.setup.device)
         return (
             Components.concatenate(inputs),
             torch.cat(states),
             torch.cat(restarted).flatten(),
             allowed,
-            (discrete, continuous),
+            Components.concatenate(actions),
         )
 
     def _minibatches(self, size: int) -> Iterator[tuple[Any, int]]:

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 
 from agog.nets import Adam, InputEncoder
-from agog.spaces.components import Shape
+from agog.spaces.components import Components, Shape
 
 FADE_RATE = 0.25
 RARE = 0.01  # of the steps
+MIN_GROUP = 8  # steps, on average, for a variance within groups
+EXPLAINS = 0.1  # of the rewards' variance
 NARROW = 12  # categories
 
 
@@ -65,14 +67,45 @@ class InputScaler:
         wanted[self.others] = _share(signal, len(self.others))
         input_scale += FADE_RATE * (wanted - input_scale)
         # A reward that varies may depend on noise, as on prices. Without one, there is no waiting.
-        if len(noise) and signal and np.mean(rewards != np.median(rewards)) < RARE:
+        if len(noise) and signal and not _varied(rewards):
             input_scale[noise] = np.minimum(input_scale[noise], _share(signal, len(noise)) ** 2)
             input_scale[self.others] = np.minimum(input_scale[self.others], wanted[self.others])
+
+    def cues(
+        self, kept: np.ndarray, inputs: Components, actions: Components, rewards: np.ndarray
+    ) -> np.ndarray:
+        """The noise that explains a rollout's rewards, which a table's fast rows would drown."""
+        cues = np.zeros_like(kept)
+        if kept.all() or self.narrowness(kept) == 1 or not _varied(rewards):
+            return cues
+        seen, done = _binned(inputs)[:, self.observed], _binned(actions)[:, 0]
+        by_action = _unexplained(rewards, done)
+        for at in np.flatnonzero(~kept):
+            both = _unexplained(rewards, done + (done.max() + 1) * seen[:, at])
+            cues[at] = by_action - both > EXPLAINS * rewards.var()
+        return cues
 
     def narrowness(self, kept: np.ndarray) -> float:
         """Above 1 if the signal is only a few categories, and the more so the fewer."""
         only_categories = kept.any() and not kept[len(self.rows) :].any()
         return max(1, NARROW / np.count_nonzero(kept)) if only_categories else 1
+
+
+def _varied(rewards: np.ndarray) -> bool:
+    return bool(np.mean(rewards != np.median(rewards)) >= RARE)
+
+
+def _binned(batch: Components) -> np.ndarray:
+    return np.concatenate([batch.categories, batch.reals > batch.reals.mean(0)], 1, dtype=np.int64)
+
+
+def _unexplained(values: np.ndarray, groups: np.ndarray) -> float:
+    """The variance within groups; infinite if they are too small to tell."""
+    _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    if len(values) < MIN_GROUP * len(counts):
+        return np.inf
+    errors = values - (np.bincount(groups, values) / counts)[groups]
+    return float(errors @ errors) / (len(values) - len(counts))
 
 
 def _share(signal: int, crowd: int) -> float:

@@ -74,8 +74,14 @@ class PolicyNetwork(nn.Module):
         """The context for a training pass."""
         return torch.autocast("cpu", enabled=False)
 
+    def cues(
+        self, kept: np.ndarray, inputs: Components, actions: Components, rewards: np.ndarray
+    ) -> np.ndarray:
+        """Which pooled components it must heed, although they are not `kept` as free of noise."""
+        return np.zeros_like(kept)
+
     def is_table(self, signal: np.ndarray) -> bool:
-        """Whether it is much like a table. `signal` marks the components that are not noise."""
+        """Whether it is much like a table."""
         return False
 
     def stepper(self, optimiser: Adam, signal: np.ndarray) -> Callable[[], None]:
@@ -128,6 +134,11 @@ class ActorCritic(PolicyNetwork):
 
     def precision(self) -> Any:
         return fast_precision(self.value_scale.device)
+
+    def cues(
+        self, kept: np.ndarray, inputs: Components, actions: Components, rewards: np.ndarray
+    ) -> np.ndarray:
+        return self.input_scaler.cues(kept, inputs, actions, rewards)
 
     def is_table(self, signal: np.ndarray) -> bool:
         return self.input_scaler.narrowness(signal) > 1
