@@ -43,7 +43,8 @@ def parsers():
     """Each command's name and parser."""
     for module in iter_modules(commands.__path__):
         app = typer.Typer(add_completion=False)
-        app.command()(import_module(f"{commands.__name__}.{module.name}").command)
+        found = import_module(f"{commands.__name__}.{module.name}")
+        app.command(cls=getattr(found, "Parser", None))(found.command)
         yield module.name, typer.main.get_command(app)
 
 

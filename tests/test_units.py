@@ -77,3 +77,20 @@ def test_a_reward_scaled_by_a_power_of_two_gives_the_same_run(agent, overrides, 
 def test_a_prize_of_any_size_is_learned(tmp_path, unit):
     task = Task("tricky:Scaled-v0", {"unit": unit})
     assert train(RunConfig(task, Limits(40_000, until_success=0.9)), tmp_path)["solved"]
+
+
+@pytest.mark.parametrize(
+    ("rewards", "weight"),
+    [
+        (lambda coin, time: -3.0 * (coin < 0.5), 120),  # a toll on actions
+        (lambda coin, time: -3.0 * (time % 32 < 16) + 0 * coin, 0.03),  # a cost of places
+        (lambda coin, time: -3.0 * (coin < 0.02), 0.03),  # a rare penalty
+        (lambda coin, time: -3.0 * (coin < 0.5) + 5.0 * (coin > 0.99), 0.05),  # a prize
+    ],
+)
+def test_the_bonus_outweighs_a_toll_until_there_is_a_prize(rewards, weight):
+    steps, engine = random_steps(*SPACES, time=128, ends=0), Curiosity(*SPACES, 3, learn_every=48)
+    coin, time = np.random.default_rng(0).random((128, 3)), np.arange(128)[:, None]
+    engine.observe(replace(steps, reward=rewards(coin, time)))
+    engine.scale.cost = 0.0  # the running cost is the weight's other term
+    assert engine.current_weight == pytest.approx(weight, rel=0.01)

@@ -16,6 +16,8 @@ from agog import AgogError
 from agog.envs.faults import EnvError
 from agog.envs.task import Task
 
+Forked = partial(AsyncVectorEnv, context="fork")  # importing TorchRL makes spawning the default
+
 
 class Counter(gym.Env):
     """Shows its step and the last action, pays that action, and ends after `length` steps."""
@@ -84,7 +86,7 @@ def test_anything_else_is_refused(env, kwargs, cause):
         Task.of(env, kwargs).make_vector(1, 0)
 
 
-@pytest.mark.parametrize("kind", [SyncVectorEnv, AsyncVectorEnv])
+@pytest.mark.parametrize("kind", [SyncVectorEnv, Forked])
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_vector_env_in_any_mode_plays_as_a_next_step_one(kind, mode):
     makers = [partial(Counter, length) for length in (1, 2, 5)]
@@ -106,16 +108,14 @@ def test_a_vector_env_in_any_mode_plays_as_a_next_step_one(kind, mode):
 
 
 def test_a_vector_env_tells_its_limits():
-    with closing(AsyncVectorEnv([doubled] * 2)) as given:
+    with closing(Forked([doubled] * 2)) as given:
         for envs, limit in (given, 7), (gym.make_vec("CartPole-v1", 2), 500):
             task = Task.of(envs)
             assert (task.threshold, task.time_limit, task.fixed_envs) == (475, limit, 2)
 
 
 def test_no_autoreset_outlives_a_reset():
-    with closing(
-        AsyncVectorEnv([partial(Counter, n) for n in (2, 3)], shared_memory=False)
-    ) as given:
+    with closing(Forked([partial(Counter, n) for n in (2, 3)], shared_memory=False)) as given:
         for _ in range(2):
             with closing(Task.of(given).make_vector(2, 0)) as envs:
                 for _ in range(2):

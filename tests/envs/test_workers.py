@@ -56,7 +56,9 @@ def alive(pid):
         return False
 
 
-def test_any_number_of_workers_play_alike():
+def test_any_number_of_workers_play_alike(monkeypatch):
+    for name in list(gym.registry):  # workers get every id, and other tests' may import PyTorch
+        monkeypatch.delitem(gym.registry, name)
     gym.register("Unruly-v0", unruly())  # only this process has the id
     task = Task.of(lambda: gym.make("Unruly-v0", disable_env_checker=True), noise="static")
 

@@ -87,6 +87,7 @@ def _add_reward_size(engine: dict[str, Any]) -> None:
     """A task that had only costs was taken to pay in units of 1."""
     scale = engine["scale"]
     scale.setdefault("size", scale["prize"] or float(scale["cost"] > 0))
+    scale.setdefault("toll", 0.0)
 
 
 def _add_pending_bonus(engine: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ HALF_LIFE = 8192  # transitions
 LIMIT = 10.0  # a normalised bonus stays within this
 HORIZON = 100  # steps, as with a discount of 0.99
 GUIDE_FACTOR, EFFORT_FACTOR = 0.1, 20.0
+TOLL_FACTOR, TOLL_HALF_LIFE = 40.0, 2**18  # it fades, since there may be no prize to find
 WIN_EVIDENCE = 32  # episodes
 SHARE = 0.01  # of what the task has at stake
 
@@ -23,6 +24,7 @@ class BonusScaler(Stateful):
 
     Attributes:
         size: The usual size of the task's rewards that are not zero; 0 before the first.
+        toll: The weight until there is a prize, in units of `size`; 0 until that is known.
     """
 
     saved = (
@@ -30,6 +32,7 @@ class BonusScaler(Stateful):
         "intrinsic_mean",
         "intrinsic_mean_square",
         "size",
+        "toll",
         "cost",
         "prize",
         "wins",
@@ -38,7 +41,8 @@ class BonusScaler(Stateful):
     )
 
     def __init__(self, least: float) -> None:
-        self.least, self.count, self.oldest, self.size = least, 0, 0, 0.0
+        self.least, self.count, self.oldest = least, 0, 0
+        self.size = self.toll = 0.0
         self.intrinsic_mean = self.intrinsic_mean_square = self.cost = self.prize = self.wins = (
             self.ends
         ) = 0.0
@@ -62,7 +66,8 @@ class BonusScaler(Stateful):
     def weight(self) -> float:
         """A hundredth of the task's prize, or else its running cost; less once episodes are won."""
         unwon = 1 - self.wins / max(self.ends, WIN_EVIDENCE)
-        prize = SHARE * (self.prize or self.size or 1.0)
+        toll = max(self.toll * 0.5 ** (self.count / TOLL_HALF_LIFE), SHARE)
+        prize = SHARE * self.prize or toll * self.size or SHARE
         return max(prize, self.cost * unwon**4)
 
     def weights(self, rewards: np.ndarray) -> np.ndarray | float:
@@ -90,6 +95,8 @@ class BonusScaler(Stateful):
         )
         self.cost += rate * (_running_cost(rewards, steps.action.reals[steps.valid]) - self.cost)
         self.size = usual_size(rewards) or self.size
+        if self.size and not self.toll:
+            self.toll = TOLL_FACTOR if _is_toll(steps) else SHARE
         if (best := float(rewards.max())) > NOTHING:  # one freak reward gives way to the next ones
             self.prize = max(best, (best * self.prize) ** 0.5)
         self.oldest = max(self.oldest, int(steps.age.max()))
@@ -100,6 +107,21 @@ class BonusScaler(Stateful):
     def _won(self, steps: Steps) -> np.ndarray:
         """An episode is won if it ends on a reward, or puts an end to a running cost."""
         return steps.terminated & (steps.reward > -1.001 * self.cost)
+
+
+def _is_toll(steps: Steps) -> bool:
+    """Whether aimless play pays one fixed cost for some of its actions, and nothing for the rest.
+
+    Such a toll, like a cost on effort, teaches only to do nothing. A cost that comes in runs
+    belongs to places and not actions, and is taken for the task itself.
+    """
+    going = steps.valid & ~steps.terminated
+    paid, pairs = steps.reward < 0, going[1:] & going[:-1]
+    costs = steps.reward[going & paid]
+    if not (pairs.any() and 0.1 < len(costs) / going.sum() < 0.75 and np.ptp(costs) == 0):
+        return False
+    share = paid[going].mean()
+    return bool(np.mean((paid[1:] != paid[:-1])[pairs]) > 1.5 * share * (1 - share))
 
 
 def _running_cost(rewards: np.ndarray, amounts: np.ndarray) -> float:

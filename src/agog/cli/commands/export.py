@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agog.cli.output import AsJson, print_json, quiet_stdout, table
+from agog.cli.output import AsJson, complain, print_json, quiet_stdout, table
 
 
 def command(
@@ -27,6 +27,11 @@ def command(
         from agog.exporting.writing import export
 
         result = export(run, out, sample=sample, last=last, network=network)
+    if not sample:
+        complain(
+            "this file takes the likeliest action, and may do worse than the policy that the run "
+            "scored. Check it with agog eval --greedy, or export with --sample"
+        )
     if as_json:
         print_json(result)
         return
