@@ -83,8 +83,8 @@ class Validator(Stateful):
         if training is None or steps == self._at:
             return False
         hopeful = self._hopeful()
-        if not (hopeful or training.deviation or training.success or self.best):
-            return False  # every episode has been the same, so nothing can have been learned
+        if not (hopeful or self.best or self._has_signal(training)):
+            return False
         if last_chance:
             return self.goal is not None or self.best is not None
         if not (self.agent.interruptible and self.stats.rule.settled):
@@ -125,6 +125,13 @@ class Validator(Stateful):
             self._training = self.stats.ended.score()
             if verdict != 0 or _rank(self.latest) > _rank(self._record):
                 self._record = self.latest
+
+    def _has_signal(self, training: Score) -> bool:
+        """Nothing is learned from equal episodes, nor of a goal that none has reached."""
+        rule, goal = self.stats.rule, self.goal
+        by_return = rule.bar is not None or (rule.reads_rewards and rule.threshold is not None)
+        graded = by_return or goal is None or goal.success is None
+        return bool(training.success or (graded and training.deviation))
 
     def _hopeful(self) -> bool:
         training = self.stats.ended.score()
