@@ -12,7 +12,7 @@ from agog.training.config import Limits
 from agog.training.run import resume
 
 
-@pytest.fixture(params=[f"run-and-engine-v{version}.zip" for version in (1, 2, 3)])
+@pytest.fixture(params=[f"run-and-engine-v{version}.zip" for version in (1, 2, 3, 4)])
 def sample(request, tmp_path):
     with ZipFile(Path(__file__).parent / "samples" / request.param) as archive:
         archive.extractall(tmp_path)

@@ -1,4 +1,4 @@
-"""The agents, by name, and the driver that runs any of them."""
+"""The agents, by name."""
 
 AGENTS = {
     "ppo": "agog.agents.ppo.agent:PPO",

@@ -12,7 +12,7 @@ from agog.checkpoint import capture
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.task import Task
 from agog.errors import AgogError, unknown
-from agog.training import run as driver
+from agog.training import run as runs
 from agog.training.config import PARTS, Limits, RunConfig, task_again
 from agog.training.loading import Loaded, load_run
 from agog.training.loop import Watcher
@@ -125,10 +125,10 @@ def start(options: Mapping[str, Any], watch: Watcher | None, group: ProcessGroup
     if strays := loose and sorted(loose.keys() - (known := config.setting_names())):
         raise unknown("option", strays[0], [*OPTIONS, "callback", "config", *known])
     if "resume" not in options:
-        return TrainedRun(driver.train(config, options.get("out"), watch, group), config)
+        return TrainedRun(runs.train(config, options.get("out"), watch, group), config)
     _refuse(_differing(settings, config.overrides))
     changes = {entry.name: getattr(config, entry.name) for entry in fields(config)}
-    summary = driver.resume(options["resume"], watch=watch, group=group, **changes)
+    summary = runs.resume(options["resume"], watch=watch, group=group, **changes)
     return TrainedRun(summary, config)
 
 

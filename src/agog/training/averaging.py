@@ -1,4 +1,4 @@
-"""Keeps the learners of a team's processes in step (ours).
+"""Keeps the learners of a group's processes in step (ours).
 
 Each process plays its own envs and learns from its own rollout. Then all take the mean of their
 weights and statistics, and add each other's counts. Optimisers' moments, random generators,
@@ -38,10 +38,10 @@ def check_shareable(config: RunConfig) -> None:
 
 
 class ParameterAveraging:
-    """Takes an agent and an arena that are the same in every process, but for their envs.
+    """Takes an agent and a collector that are the same in every process, but for their envs.
 
     Attributes:
-        steps: The whole team's, up to the last meeting.
+        steps: The whole group's, up to the last meeting.
     """
 
     def __init__(self, group: ProcessGroup, agent: Agent, collector: Collector) -> None:
@@ -66,7 +66,7 @@ class ParameterAveraging:
 
     @property
     def likely_steps(self) -> int:
-        """The team's steps, if the others have kept pace since the last meeting."""
+        """The group's steps, if the others have kept pace since the last meeting."""
         return self.steps + (self.collector.steps - self.steps) * self.group.size
 
     def meet(self, news: Message) -> list[Message]:

@@ -60,7 +60,7 @@ def check_same_spaces(layouts: tuple[Layout, Layout], trained: tuple[Layout, Lay
 
 
 class Run:
-    """Everything that a plan builds. Its mistakes surface here, before a file is written."""
+    """Everything that a config builds. Its mistakes surface here, before a file is written."""
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class Run:
                 self._restore(state, device)
         _check_storable(self.config.overrides)
 
-        # Where each process's history has got to, also for those that a larger team once had.
+        # Where each process's history has got to, also for those that a larger group once had.
         others = state["other_marks"] if state else []
         expect(others, [Either(None, (int, COUNT))], "other_marks")
         self.marks = [self.collector.curiosity.history_mark, *others]

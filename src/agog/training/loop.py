@@ -23,7 +23,7 @@ from agog.util.interrupts import stopping_on_signals
 CHECKPOINT_SECONDS = 5.0  # at least, and long enough that saving takes 1% of the time
 LAST_EVALUATION_SECONDS = 2.0
 
-# It gets the plan and each row of metrics, and stops the run by returning False.
+# It gets the config and each row of metrics, and stops the run by returning False.
 Watcher = Callable[[RunConfig, Mapping[str, Any]], Any]
 
 
@@ -91,7 +91,7 @@ class Loop:
                 row |= figures(validator.current, "eval_") | {"eval_steps": validator.steps}
             run.seconds = time.perf_counter() - self.origin
             self._log(self._progress() | row | collector.infos.take())
-            over |= self.stopped and self.group.size == 1  # a team hears of it at its next meeting
+            over |= self.stopped and self.group.size == 1  # a group hears of it at its next meeting
             if due and not over:
                 started = time.perf_counter()
                 self.saver.save()
@@ -101,7 +101,7 @@ class Loop:
         self.saver.save()
 
     def _decide(self, save_at: float) -> tuple[bool, bool]:
-        """Whether the run is over, and whether a checkpoint is due. A team decides as one."""
+        """Whether the run is over, and whether a checkpoint is due. A group decides as one."""
         run, now = self.run, time.perf_counter()
         flags = {
             "interrupted": run.interrupted,

@@ -23,7 +23,7 @@ def train(
 ) -> dict[str, Any]:
     """Train in a new folder, by default under runs/. Returns the summary.
 
-    `watch` is called with the plan and each row of metrics, in the team's leader.
+    `watch` is called with the config and each row of metrics, in the group's leader.
     """
 
     def claim() -> str:

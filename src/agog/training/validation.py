@@ -78,7 +78,7 @@ class Validator(Stateful):
         return best["steps"] if best and best["serves"] else self.collector.steps
 
     def due(self, last_chance: bool = False) -> bool:
-        """Whether to evaluate now. Every process of a team gives the same answer."""
+        """Whether to evaluate now. Every process of a group gives the same answer."""
         steps, training = self.collector.steps, self.stats.ended.score()
         if training is None or steps == self._at:
             return False

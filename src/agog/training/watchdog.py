@@ -11,7 +11,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, cast
 
 from gymnasium.vector import VectorEnv
 
@@ -43,7 +43,7 @@ class Watchdog:
         self.deadline, self.hurried = deadline, hurried
         self.last_words: Callable[[EnvError], str] = str
         self._since: float | None = None
-        self._longest, self._warned = 0.0, False
+        self._longest, self._warned, self._grace = 0.0, False, GRACE
         self._error: EnvError | None = None
         self._over, self._ending = threading.Event(), threading.Lock()
 
@@ -76,23 +76,34 @@ class Watchdog:
 
     def open(self, make: Callable[[], VectorEnv]) -> VectorEnv:
         """Make a vector environment whose calls are timed. It is closed with this context."""
-        envs: Any = _Watched(self, make)
-        self._stack.callback(envs.close)
-        return envs
+        self._grace = WARNING  # to start and to stop may well take longer than a step
+        envs = self.call(make)
+        self._stack.callback(self._close, envs)
+        self._longest, self._grace = 0.0, GRACE
+        return cast(VectorEnv, _Watched(self, envs))
+
+    def _close(self, envs: VectorEnv) -> None:
+        self.hurried, self._grace = lambda: True, GRACE if self._error else WARNING
+        try:
+            self.call(envs.close)
+        except EnvError as error:  # the result is in
+            logging.getLogger("agog").warning(f"agog: on closing, {error}")
 
     def _wake(self, *_: object) -> None:
         if self._since is not None and self._error is not None:
             raise _Woken
 
     def _watch(self) -> None:
+        since, waited = None, 0.0
         while not self._over.wait(TICK):
             self._guard_against_a_held_lock()
-            if (since := self._since) is None:
+            # By ticks and not by the clock, which runs on while a process is suspended.
+            before, since = since, self._since
+            waited = waited + TICK if since == before else 0.0
+            if since is None:
                 continue
-            now = time.perf_counter()
-            waited = now - since
-            overdue = now > self.deadline or self._error is not None or self.hurried()
-            if waited > max(GRACE if overdue else LIMIT, SLOW * self._longest):
+            overdue = time.perf_counter() > self.deadline or self.hurried()
+            if waited >= max(self._grace if overdue else LIMIT, SLOW * self._longest):
                 self._give_up(since, self._where(waited))
             elif waited > max(WARNING, SLOW * self._longest) and not self._warned:
                 self._warned = True
@@ -127,8 +138,8 @@ class Watchdog:
 class _Watched:
     """A vector environment whose calls a watchdog times."""
 
-    def __init__(self, watchdog: Watchdog, make: Callable[[], Any]) -> None:
-        self._watchdog, self._envs = watchdog, watchdog.call(make)
+    def __init__(self, watchdog: Watchdog, envs: VectorEnv) -> None:
+        self._watchdog, self._envs = watchdog, envs
         self.num_envs = self._envs.num_envs
 
     def __getattr__(self, name: str) -> Any:
@@ -139,10 +150,3 @@ class _Watched:
 
     def step(self, actions: Any) -> Any:
         return self._watchdog.call(self._envs.step, actions)
-
-    def close(self) -> None:
-        self._watchdog.hurried = lambda: True  # the result is in, and need not wait
-        try:
-            self._watchdog.call(self._envs.close)
-        except EnvError as error:
-            logging.getLogger("agog").warning(f"agog: on closing, {error}")

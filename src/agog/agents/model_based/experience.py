@@ -67,7 +67,7 @@ class Experience(Stateful):
 
 
 class Tapped:
-    """An arena that also hands each collected block, with its bonus, to `listener`."""
+    """A collector that also hands each collected block, with its bonus, to `listener`."""
 
     def __init__(self, collector: Collector, listener: Callable[[Steps, np.ndarray], None]) -> None:
         self.collector, self.listener = collector, listener
