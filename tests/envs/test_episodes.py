@@ -79,6 +79,7 @@ def test_success_follows_the_rule(chosen, wins, loses, named):
         [episode(*-np.arange(1, 20), terminated=False)],  # a dense cost
         [episode(0, score) for score in range(1, 9)],  # a score at the end
         [episode(0, -score) for score in range(1, 9)],
+        [episode(*[0] * age, age) for age in range(1, 9)],  # paid at death, for its age
     ],
 )
 def test_a_return_that_is_a_score_tells_no_episodes_apart(episodes):
@@ -86,6 +87,11 @@ def test_a_return_that_is_a_score_tells_no_episodes_apart(episodes):
     assert rule.score(track(rule, *episodes * 16)).success is None and rule.name is None
     with pytest.raises(AgogError, match="--until-return"):
         rule.check()
+
+
+def test_a_goal_that_every_first_episode_reaches_is_still_a_goal():
+    rule, wins = SuccessRule(), [episode(*[0] * age, 1 - age / 20) for age in range(1, 17)]
+    assert rule.score(track(rule, *wins, *[episode(0, 0, terminated=False)] * 4)).success == 0.8
 
 
 def test_a_threshold_is_a_bar_for_the_mean():

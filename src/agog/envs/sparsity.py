@@ -5,6 +5,7 @@ import numpy as np
 from agog.envs.success import SuccessRule
 
 FIRST_EPISODES = 16  # at least, and as many from each env
+PROMPTNESS = -0.9  # the correlation with its episode's length of a prize for being quick
 DENSE = 0.75  # the share of steps at which a dense reward changes
 
 
@@ -12,7 +13,8 @@ class SparsityTest:
     """Sets a rule's `sparse` and `costs`. A return is a mere score if any of these holds:
 
     - Most first episodes earn a reward before their last step, or a new one at most steps.
-    - Their returns are all on one side of zero, and their last rewards are graded.
+    - Their returns are all on one side of zero, and their last rewards are graded, other
+      than as a prize that shrinks with time.
     - Every step costs, and an episode terminates with neither a prize nor a penalty.
     """
 
@@ -22,8 +24,7 @@ class SparsityTest:
         self.best = np.full(num_envs, -np.inf)
         self.played = np.zeros(num_envs, bool)  # an agent of a shared world may never appear
         self.shaped, self.prized = 0, rule.sparse is not None
-        self.totals: list[float] = []
-        self.lasts: set[float] = set()
+        self.firsts: list[tuple[float, float, float]] = []  # return, length and last reward
 
     @property
     def needed(self) -> bool:
@@ -53,17 +54,21 @@ class SparsityTest:
         first = ended & (self.owed > 0)
         self.owed -= first
         self.shaped += int((first & shaped).sum())
-        self.totals += totals[first].tolist()
-        self.lasts.update(reward[first].tolist())
+        self.firsts += zip(totals[first], lengths[first], reward[first], strict=True)
         self.forget(ended)
         evidence = self.shaped + (shaped & ~ended & (self.owed > 0)).sum()
-        begun = len(self.totals) + np.count_nonzero(self.played & ~ended & (self.owed > 0))
+        begun = len(self.firsts) + np.count_nonzero(self.played & ~ended & (self.owed > 0))
         dense = rule.sparse is None and 2 * evidence > max(begun, FIRST_EPISODES // 4)
         if dense or (neutral.any() and not self.prized):
             rule.sparse = False
         elif rule.sparse is None and not self.owed[self.played].any():
-            one_sided = min(self.totals) > 0 or max(self.totals) < 0
-            rule.sparse = not (one_sided and len(self.lasts) > 3)
+            rule.sparse = not _graded(*np.transpose(self.firsts))
 
     def forget(self, envs: np.ndarray | slice) -> None:
         self.best[envs], self.changes[envs] = -np.inf, 0
+
+
+def _graded(totals: np.ndarray, lengths: np.ndarray, lasts: np.ndarray) -> bool:
+    if len(set(lasts)) <= 3 or totals.min() <= 0 <= totals.max():
+        return False
+    return not (totals.min() > 0 < lengths.std() and np.corrcoef(lengths, lasts)[0, 1] < PROMPTNESS)
