@@ -253,3 +253,10 @@ def test_other_agents_are_refused(cli):
     assert cli("train", "toys:Lock", "--agent", "q-learning", "--steps", 64, "--out", "run")[0] == 0
     status, _, complaint = cli("export", "run", "--out", "policy.onnx")
     assert status == 2 and "--agent ppo" in complaint
+
+
+def test_a_mask_in_the_observation_that_lacks_an_action_does_not_serve(tmp_path):
+    seen = spaces.Dict(action_mask=spaces.MultiBinary(3))  # as under `--noise remote`
+    policy = policy_for(seen, spaces.Discrete(4), masked=True)
+    inputs = agog.export(policy, tmp_path / "a.pt2")["inputs"]
+    assert inputs["action_mask_"]["shape"] == ["batch", 4]

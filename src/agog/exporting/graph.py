@@ -46,10 +46,12 @@ class Graph(nn.Module):
             self._add(self.outputs, "next_policy_state", "float32", sum(self.widths))
         if actor.needs_reward:
             self._add(self.inputs, "last_reward", "float32")
-        if actor.needs_mask and masks.KEY in (port.name for port in self.inputs):
+        options = sum(actor.actions.shape.sizes)
+        shown = {port.name: np.prod(port.shape) for port in self.inputs}
+        if actor.needs_mask and shown.get(masks.KEY) == options:
             self.names[masks.KEY] = masks.KEY
         elif actor.needs_mask:
-            self._add(self.inputs, masks.KEY, "bool", sum(actor.actions.shape.sizes))
+            self._add(self.inputs, masks.KEY, "bool", options)
         if sample:
             self._add(self.inputs, "noise", "float32", sum(actor.network.output_widths[:2]))
 
