@@ -369,3 +369,34 @@ def test_an_encoder_is_given_again_to_resume():
     with pytest.raises(agog.AgogError, match="own encoder, Table"):
         agog.train(resume=run.path, steps=300)
     assert agog.train(resume=run.path, steps=300, encoder=Table).summary["steps"] >= 300
+
+
+class Twin(gym.Env):
+    """Every episode is won, in three steps."""
+
+    action_space = observation_space = gym.spaces.Discrete(2)
+
+    def __init__(self, flag="is_success", wage=0):
+        self.flag, self.wage = flag, wage
+
+    def reset(self, *, seed=None, options=None):
+        self.age = 0
+        return 0, {}
+
+    def step(self, action):
+        self.age += 1
+        won = self.age == 3
+        return 0, float(won or self.wage), won, False, {self.flag: won}
+
+
+def test_another_env_is_judged_by_its_own_flag_and_rewards():
+    def success(run, episodes, **kwargs):
+        return agog.evaluate(run, episodes=episodes, env_kwargs=kwargs)["success"]
+
+    flagged = agog.train(Twin, **QUICK)
+    assert success(flagged, 4, flag="success") == success(flagged, 4, flag="other") == 1
+    sparse = agog.train(Twin, env_kwargs={"flag": "other"}, **QUICK)
+    assert success(sparse, 40, flag="other", wage=1) is None
+    dense = agog.train(Twin, env_kwargs={"flag": "other", "wage": 1}, **QUICK)
+    assert success(dense, 40, flag="other") == 1
+    assert success(dense, 2, flag="other", wage=2) is None

@@ -86,6 +86,11 @@ class Task:
         return told
 
     @property
+    def bare_name(self) -> str:
+        """The name without its module, which is the same however the env is given."""
+        return self.env.rpartition(":")[2]
+
+    @property
     def threshold(self) -> float | None:
         """The registered reward threshold, which says nothing of a `sparse` reward."""
         return None if self.sparse else self._facts.threshold

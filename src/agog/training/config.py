@@ -206,7 +206,7 @@ def task_again(stored: Task, env: Any, env_kwargs: dict[str, Any] | None) -> Tas
         return stored
     if env is None:
         env = stored.env if stored.named else stored.source
-    same = Task.of(env).env.rpartition(":")[2] == stored.env.rpartition(":")[2]
+    same = Task.of(env).bare_name == stored.bare_name
     if env_kwargs is None and same and not isinstance(env, gym.Env | VectorEnv):
         env_kwargs = stored.env_kwargs
         for key, value in env_kwargs.items():

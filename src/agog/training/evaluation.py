@@ -83,6 +83,9 @@ def evaluate(
             f"an episode did not end within {MAX_EPISODE_STEPS:,} steps. Train with "
             "--env-kwargs '{\"max_episode_steps\": 1000}', or register a time limit"
         )
+    if loaded is not None and loaded.transferred and not rule.settled and not loaded.config.success:
+        _recall(rule, loaded)  # too few episodes to show whether the reward is sparse
+        rule.flag = ""
     if rule.chosen is not None:
         rule.check()
     return {
@@ -116,7 +119,12 @@ def prepared(
             raise AgogError("this policy does not come from a run: give the env to play in")
         return None
     kwargs = None if env_kwargs is None else read_env_kwargs(env_kwargs)
-    task = task_again(loaded.config.task, env, kwargs)
+    task = task_again(own := loaded.config.task, env, kwargs)
+    if (
+        task.bare_name != own.bare_name
+        or task.describe()["env_kwargs"] != own.describe()["env_kwargs"]
+    ):
+        loaded = loaded._replace(transferred=True)
     task = task if keys is None else replace(task, keys=read_keys(keys))
     return loaded._replace(config=replace(loaded.config, task=task))
 
@@ -124,7 +132,11 @@ def prepared(
 def _rule(loaded: Loaded, chosen: str | None) -> SuccessRule:
     config = loaded.config
     rule = replace(config, success=chosen or config.success).success_rule()
-    if chosen in (None, config.success):
-        with reading(loaded.path):
-            rule.restore(loaded.state["rule"])
+    if chosen in (None, config.success) and not loaded.transferred:
+        _recall(rule, loaded)
     return rule
+
+
+def _recall(rule: SuccessRule, loaded: Loaded) -> None:
+    with reading(loaded.path):
+        rule.restore(loaded.state["rule"])

@@ -25,6 +25,7 @@ class Loaded(NamedTuple):
     agent: Agent
     steps: int  # for which that agent was trained
     path: Path  # of the checkpoint
+    transferred: bool = False  # the plan's task is not the one that was trained on
 
     def policy(self, seed: int = 0, greedy: bool = False) -> Policy:
         """A policy for one env, which remembers what `evaluate` needs of its run."""
