@@ -400,3 +400,21 @@ def test_another_env_is_judged_by_its_own_flag_and_rewards():
     dense = agog.train(Twin, env_kwargs={"flag": "other", "wage": 1}, **QUICK)
     assert success(dense, 40, flag="other") == 1
     assert success(dense, 2, flag="other", wage=2) is None
+
+
+def test_evaluation_keeps_the_runs_workers():
+    Path("solo.py").write_text(
+        "import toys\n"
+        "class Solo(toys.Cue):\n"
+        "    opened = False\n"
+        "    def __init__(self):\n"
+        "        assert not Solo.opened, 'one for each process'\n"
+        "        Solo.opened = True\n"
+        "        super().__init__()\n"
+        "    def close(self):\n"
+        "        Solo.opened = False\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(Path.cwd())
+        run = agog.train("solo:Solo", workers=2, **QUICK | {"num_envs": 2})
+        assert agog.evaluate(run.path, episodes=4) and agog.evaluate(run.path, Cue(), 2)

@@ -105,6 +105,10 @@ class Task:
         """How many envs there are, where the user has made them."""
         return self._facts.fixed_envs
 
+    @property
+    def suits_workers(self) -> bool:
+        return not (self.fixed_envs or self._facts.has_agents)
+
     @cached_property
     def _facts(self) -> Facts:
         if isinstance(found := self._found(), EnvSpec):
@@ -239,7 +243,7 @@ class Task:
         the others.
         """
         checked("workers", workers, int, high=1024)
-        if workers and (self.fixed_envs or self._facts.has_agents):
+        if workers and not self.suits_workers:
             raise AgogError("--workers needs an id, a class or a factory of one gymnasium.Env")
         backend = "envpool" if isinstance(self._found(), PoolId) else backend
         envs = self._vector(num_envs, seed, backend, threads, workers)

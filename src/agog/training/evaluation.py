@@ -62,13 +62,15 @@ def evaluate(
     loaded = prepared(policy, env, last, env_kwargs, keys, network=network, agent=agent)
     if loaded is None:
         task = Task.of(env, read_env_kwargs(env_kwargs or {}), keys=keys and read_keys(keys))
-        rule, num_envs = SuccessRule(chosen, task.threshold), 1
+        rule, num_envs, workers = SuccessRule(chosen, task.threshold), 1, 0
     else:
         task, rule = loaded.config.task, _rule(loaded, chosen)
-        # A simulator may allow no more copies than the run had.
+        # A simulator may allow no more copies than the run had, in all or in one process.
         num_envs = min(episodes, MAX_ENVS, loaded.agent.settings.num_envs)
+        in_processes = loaded.config.backend == "gymnasium" and task.suits_workers
+        workers = min(loaded.config.workers, num_envs) if in_processes else 0
     with one_thread(), seeded(np.random.default_rng(env_seed)), Watchdog() as watchdog:
-        envs = watchdog.open(partial(task.make_vector, num_envs, env_seed))
+        envs = watchdog.open(partial(task.make_vector, num_envs, env_seed, workers=workers))
         layouts, game = task.layouts(envs), (envs, rule, MAX_EPISODE_STEPS, env_seed)
         if loaded is None:
             player = function_player(policy, layouts, *game)
