@@ -227,6 +227,10 @@ def test_an_object_among_the_envs_arguments_is_asked_for_again():
     agog.train("toys:Lock-v0", env_kwargs=kwargs, out="a", **QUICK)
     with pytest.raises(agog.AgogError, match="held an object as 'chatty'"):
         agog.evaluate("a", "toys:Lock-v0")
+    with pytest.raises(agog.AgogError, match="as 'chatty': give the env and its env_kwargs"):
+        agog.evaluate("a")
+    agog.train("toys:Lock-v0", env_kwargs={"digits": np.int64(2)}, out="swept", **QUICK)
+    assert agog.evaluate("swept", episodes=1)
     agog.train("toys:Lock-v0", env_kwargs=kwargs, resume="a", steps=300)
 
 

@@ -127,6 +127,7 @@ class Task:
     def _found(self) -> Any:
         """A registration, a `PoolId`, a callable, an env or a vector environment."""
         if not self.named and self.source is None:
+            self.check_kwargs("give the env and its env_kwargs again, from Python")
             raise AgogError(
                 f"this run's environment, {self.env}, was given as a Python object, which its "
                 "folder does not hold. Give it again: to agog.train or agog.evaluate, or to a "
@@ -135,6 +136,12 @@ class Task:
         found = self.env if self.named else self.source
         _check_source(found := find(found) if isinstance(found, str) else found, self.env_kwargs)
         return found
+
+    def check_kwargs(self, advice: str) -> None:
+        """Raise if `describe` had to leave out one of the env's arguments."""
+        for key, value in self.env_kwargs.items():
+            if isinstance(value, dict) and OBJECT in value:
+                raise AgogError(f"the run's env_kwargs held an object as {key!r}: {advice}")
 
     def spec(self) -> EnvSpec:
         """Find the registration, or raise with the nearest names."""

@@ -14,7 +14,7 @@ from agog.agents import AGENTS
 from agog.agents.base import Agent, check_agent
 from agog.checkpoint.forms import Misfit
 from agog.envs.success import SuccessRule
-from agog.envs.task import OBJECT, Task
+from agog.envs.task import Task
 from agog.errors import AgogError, unknown
 from agog.rewards import REWARDS
 from agog.rewards.base import Reward
@@ -208,8 +208,6 @@ def task_again(stored: Task, env: Any, env_kwargs: dict[str, Any] | None) -> Tas
         env = stored.env if stored.named else stored.source
     same = Task.of(env).bare_name == stored.bare_name
     if env_kwargs is None and same and not isinstance(env, gym.Env | VectorEnv):
+        stored.check_kwargs("give env_kwargs again")
         env_kwargs = stored.env_kwargs
-        for key, value in env_kwargs.items():
-            if isinstance(value, dict) and OBJECT in value:
-                raise AgogError(f"env_kwargs held an object as {key!r}: give env_kwargs again")
     return Task.of(env, env_kwargs, stored.noise, stored.keys, stored.sparse)

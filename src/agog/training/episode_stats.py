@@ -12,6 +12,10 @@ PROMPT_WINDOW = 64  # episodes
 OVERDUE = 10  # times the longest episode so far
 MIN_PATIENCE = 256  # steps of one episode
 FIRST_PATIENCE = 10_000  # before any episode has ended
+NEEDS_TIME_LIMIT = (
+    "Give the environment a time limit: a TimeLimit wrapper or, for a registered id, "
+    "--env-kwargs '{\"max_episode_steps\": 1000}'"
+)
 
 
 class EpisodeStats(Stateful):
@@ -66,8 +70,7 @@ class EpisodeStats(Stateful):
             self._say_once(
                 "stall",
                 f"an episode has run for {stalled:,} steps without ending, so there is no rate of "
-                "success. Give the environment a time limit, as with "
-                "--env-kwargs '{\"max_episode_steps\": 1000}'",
+                f"success. {NEEDS_TIME_LIMIT}",
             )
         if self.rule.chosen is not None and self.rule.name is None and self.settled.episodes:
             self.rule.check(keys := messages[0]["keys"])

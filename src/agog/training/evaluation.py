@@ -18,6 +18,7 @@ from agog.settings import checked
 from agog.training.api import TrainedRun
 from agog.training.building import check_same_spaces, derived_seed, one_thread
 from agog.training.config import task_again
+from agog.training.episode_stats import NEEDS_TIME_LIMIT
 from agog.training.function_policy import function_player
 from agog.training.loading import Loaded, load_run
 from agog.training.options import read_env_kwargs, read_keys
@@ -82,8 +83,7 @@ def evaluate(
         played = player.first(episodes)
     if any(episode.cut for episode in played):
         raise AgogError(
-            f"an episode did not end within {MAX_EPISODE_STEPS:,} steps. Train with "
-            "--env-kwargs '{\"max_episode_steps\": 1000}', or register a time limit"
+            f"an episode did not end within {MAX_EPISODE_STEPS:,} steps. {NEEDS_TIME_LIMIT}"
         )
     if loaded is not None and loaded.transferred and not rule.settled and not loaded.config.success:
         _recall(rule, loaded)  # too few episodes to show whether the reward is sparse

@@ -54,7 +54,7 @@ def read_env_kwargs(kwargs: str | Mapping[str, Any]) -> dict[str, Any]:
         raise AgogError(f"--env-kwargs is not valid JSON: {error}") from error
     if not isinstance(found, Mapping):
         raise AgogError("--env-kwargs must be a JSON object, such as '{\"size\": 8}'")
-    return dict(found)
+    return _plain(found)
 
 
 def read_keys(keys: Any) -> list[Any]:
