@@ -422,3 +422,12 @@ def test_evaluation_keeps_the_runs_workers():
         patch.syspath_prepend(Path.cwd())
         run = agog.train("solo:Solo", workers=2, **QUICK | {"num_envs": 2})
         assert agog.evaluate(run.path, episodes=4) and agog.evaluate(run.path, Cue(), 2)
+
+
+def test_a_resume_says_why_it_took_no_step_and_keeps_no_refused_rule(caplog):
+    agog.train(Twin, out="a", **QUICK)
+    assert agog.train(Twin, resume="a", until_success=0.9, steps=1e6).summary["solved"]
+    assert "met its goal" in caplog.text and "larger --steps" not in caplog.text
+    with pytest.raises(agog.AgogError, match=r"never held 'nope'\nThe run is saved"):
+        agog.train(Twin, resume="a", success="info:nope", steps=400)
+    assert agog.evaluate("a", Twin, 2)["success"] == 1

@@ -56,6 +56,9 @@ class Loop:
             run.watchdog.last_words = self._rescue
             try:
                 self._loop()
+                cut_short = run.interrupted or self.stopped
+                if config.success is not None and run.stats.episodes and not cut_short:
+                    run.stats.rule.check()
             except AgogError as error:
                 raise type(error)(self._rescue(error)) from error
             finally:
@@ -63,9 +66,6 @@ class Loop:
         if self.failure is not None:
             self.failure.add_note(f"The run is saved in {self.folder.path}")
             raise self.failure
-        cut_short = run.interrupted or self.stopped
-        if config.success is not None and run.stats.episodes and not cut_short:
-            run.stats.rule.check()
         return self._summary()
 
     def _loop(self) -> None:

@@ -73,10 +73,22 @@ def resume(
         with naming(folder.checkpoint_path):
             run = Run(config, stack, group, group.from_leader(take_over))
         group.from_leader(lambda: folder.rewind_metrics(run.collector.steps))
-        steps, summary = run.collector.steps, Loop(run, folder, watch).drive()
+        steps = run.collector.steps
+        try:
+            summary = Loop(run, folder, watch).drive()
+        except NoRule:
+            if group.leads and config.success != stored.success:  # or `eval` would be refused too
+                task = replace(config.task, sparse=stored.task.sparse)
+                folder.write_settings(
+                    replace(run.config, success=stored.success, task=task).to_json()
+                )
+            raise
     if group.leads and summary["steps"] == steps and not summary["interrupted"]:
+        if summary["solved"]:
+            met, remedy = "goal", "a higher goal, or --steps alone"
+        else:
+            met, remedy = "limit", "a larger --steps, which is the run's total"
         logging.getLogger("agog").warning(
-            f"the run had met its limit already, at {steps:,} steps. "
-            "To go on, give a larger --steps, which is the run's total"
+            f"the run had met its {met} already, at {steps:,} steps. To go on, give {remedy}"
         )
     return summary
