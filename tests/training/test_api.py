@@ -431,3 +431,38 @@ def test_a_resume_says_why_it_took_no_step_and_keeps_no_refused_rule(caplog):
     with pytest.raises(agog.AgogError, match=r"never held 'nope'\nThe run is saved"):
         agog.train(Twin, resume="a", success="info:nope", steps=400)
     assert agog.evaluate("a", Twin, 2)["success"] == 1
+
+
+def test_an_own_agents_figures_are_checked_and_hide_none_of_the_runs():
+    def telling(figures):
+        return type("Teller", (Bandit,), {"learn": lambda *_: figures})
+
+    run = agog.train(short_lock, agent=telling({"steps": 1, "return": np.array([99])}), **QUICK)
+    row = RunFolder(run).read_metrics()[-1]
+    assert row["steps"] >= 200 and row["return"] <= 1 and row["agent/return"] == 99
+    for figures in (0.5, torch.ones(2), {"loss": np.ones(2)}, {"loss": object()}):
+        with pytest.raises(agog.AgogError, match="agent's figure"):
+            agog.train(short_lock, agent=telling(figures), **QUICK)
+
+
+def test_an_own_agent_that_cannot_act_leaves_no_folder():
+    wrong = type("Wrong", (Bandit,), {"act": lambda *_: [9] * 4})
+    with pytest.raises(agog.AgogError, match="the agent's action") as raised:
+        agog.train(short_lock, agent=wrong, out="a", **QUICK)
+    assert not Path("a").exists() and "--resume" not in str(raised.value)
+
+
+def test_an_own_agent_is_told_of_a_table_that_is_not_saved(caplog):
+    class Counter(Bandit):
+        def __init__(self, setup):
+            super().__init__(setup)
+            self.table = {}
+
+        def learn(self, steps, bonus):
+            self.table[1, 2] = 3
+
+    listed = type("Listed", (Counter,), {"saved": ("values", "drawn", "table")})
+    run = agog.train(short_lock, agent=listed, **QUICK)
+    assert run.policy.agent.table == {(1, 2): 3} and not caplog.text
+    agog.train(short_lock, agent=Counter, **QUICK)
+    assert caplog.text.count(f"saved = {listed.saved}") == 1

@@ -1,5 +1,6 @@
 """What a run asks of an agent."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -21,6 +22,10 @@ from agog.util.sizing import COPIES, afford, step_bytes, thinning
 MAX_DENSE = 2**14
 USUAL_ROLLOUT = 128  # steps of each env between two calls of `collect`, at most
 STEPS_PER_ADVANCE = 4096  # by default, and so between two rows of the log
+
+
+class BadAction(AgogError):
+    """An agent's `act` returned what the action space does not hold."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ class Agent(Stateful):
 
     Settings: ClassVar[type] = Settings
     saved: ClassVar[tuple[str, ...]] = ("rng",)
+    _warned = False
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.settings, self.rng = setup, setup.settings, setup.rng
@@ -97,7 +103,7 @@ class Agent(Stateful):
         """Whether its episodes may be cut short now, for an evaluation."""
         return True
 
-    def advance(self, collector: Collector) -> dict[str, float]:
+    def advance(self, collector: Collector) -> Mapping[str, float]:
         """Act for a while, call `collector.collect()`, and learn. Returns figures to log.
 
         Stop stepping as soon as `collector.stopping` is true.
@@ -113,7 +119,8 @@ class Agent(Stateful):
             if steps.valid.any():
                 figures = self.learn(steps[steps.valid], bonus[steps.valid].astype(float))
             if collector.stopping or collector.steps >= start + STEPS_PER_ADVANCE:
-                return dict(figures or {})
+                self._warn_of_unsaved()
+                return {} if figures is None else figures
 
     def step(self, collector: Collector) -> None:
         """Choose an action in each env, and take it."""
@@ -144,16 +151,38 @@ class Agent(Stateful):
         """Return a policy that acts as this agent does, with episodes of its own."""
         return ActingPolicy(self, num_envs, rng, greedy)
 
+    def _names_nothing(self) -> bool:
+        return list(super()._saved_names()) == ["rng"] and type(self).state is Agent.state
+
     def _saved_names(self) -> dict[str, type]:
         names = super()._saved_names()
-        if list(names) != ["rng"] or type(self).state is not Agent.state:
+        if not self._names_nothing():
             return names
         # Otherwise an agent that names nothing would be loaded untrained, without a word.
-        return names | {
-            name: type(self)
+        return names | {name: type(self) for name, value in vars(self).items() if _learns(value)}
+
+    def _warn_of_unsaved(self) -> None:
+        """A table in a dict, or networks in a list, would be lost to a loaded policy."""
+        if self._warned or not self._names_nothing():
+            return
+        lost = [
+            name
             for name, value in vars(self).items()
-            if hasattr(value, "state_dict") or isinstance(value, np.ndarray | torch.Tensor)
-        }
+            if isinstance(value, dict | list | tuple)
+            and value
+            and (isinstance(value, dict) or _learns(value[0]))
+        ]
+        if lost:
+            self._warned = True
+            logging.getLogger("agog").warning(
+                f"agog: {type(self).__qualname__} does not save {', '.join(lost)}, so a loaded "
+                "policy will lack what is learned there. Name all that it needs in the class: "
+                f"saved = {(*list(self._saved_names())[1:], *lost)}"
+            )
+
+
+def _learns(value: Any) -> bool:
+    return hasattr(value, "state_dict") or isinstance(value, np.ndarray | torch.Tensor)
 
 
 class ActingPolicy(Policy):
@@ -172,7 +201,10 @@ def _acted(
     agent: Agent, obs: Components, mask: np.ndarray | None, rng: np.random.Generator, explore: bool
 ) -> Components:
     action = agent.act(obs, mask, rng, explore)
-    return agent.setup.actions.split(action, (len(obs),), "the agent's action")
+    try:
+        return agent.setup.actions.split(action, (len(obs),), "the agent's action")
+    except AgogError as error:
+        raise BadAction(str(error)) from error
 
 
 def check_agent(kind: type[Agent]) -> None:

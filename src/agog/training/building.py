@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from agog.agents.base import Agent, Setup
+from agog.agents.base import Agent, BadAction, Setup
 from agog.agents.collector import Collector
 from agog.checkpoint import COUNT, Either, expect, restored, within
 from agog.engine.curiosity import Curiosity
@@ -20,6 +20,7 @@ from agog.engine.scaling import SHARE
 from agog.engine.schedule import weight_at
 from agog.engine.units import RewardUnit
 from agog.envs.episodes import EpisodeTracker
+from agog.envs.success import NoRule
 from agog.errors import AgogError, require
 from agog.nets import checked_device, seeded
 from agog.settings import configure
@@ -193,6 +194,11 @@ class Run:
     def young(self) -> bool:
         """Whether to start again costs less than to resume."""
         return not self.resumed and time.perf_counter() - self.started < YOUNG_SECONDS
+
+    def voided_by(self, error: AgogError) -> bool:
+        """Whether this mistake, which only playing could show, leaves nothing worth resuming."""
+        unstarted = not self.collector.steps and isinstance(error, BadAction)
+        return self.young and (unstarted or isinstance(error, NoRule))
 
     @property
     def lacks_rule(self) -> bool:

@@ -1,5 +1,6 @@
 """The one training loop: stopping, evaluations and metrics, for every agent."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from shlex import quote
@@ -11,7 +12,6 @@ from agog.agents.collector import Diverged
 from agog.checkpoint.run_folder import RunFolder
 from agog.engine.diagnostics import diagnose
 from agog.envs.episodes import figures
-from agog.envs.success import NoRule
 from agog.errors import AgogError
 from agog.training.building import Run
 from agog.training.config import RunConfig
@@ -22,6 +22,7 @@ from agog.util.interrupts import stopping_on_signals
 
 CHECKPOINT_SECONDS = 5.0  # at least, and long enough that saving takes 1% of the time
 LAST_EVALUATION_SECONDS = 2.0
+RUNS_FIGURES = "steps", "seconds", "episodes", "success", "return", "eval_success", "eval_return"
 
 # It gets the config and each row of metrics, and stops the run by returning False.
 Watcher = Callable[[RunConfig, Mapping[str, Any]], Any]
@@ -77,8 +78,7 @@ class Loop:
         over |= validator.solved
         while not over:
             known, spent = engine.diagnostics, validator.steps
-            figured = run.agent.advance(collector).items()
-            row = {name: v.item() if hasattr(v, "item") else v for name, v in figured}
+            row = _agents_row(run.agent.advance(collector))
             collector.curiosity.learn()  # this waits for the background
             row |= collector.figures() | ({} if engine.diagnostics is known else engine.diagnostics)
             if engine.history is not None:
@@ -139,7 +139,7 @@ class Loop:
                 f"the learner diverged at {collector.steps:,} steps: {error}. Try a lower learning "
                 f"rate. {folder.path} keeps the last finite checkpoint"
             )
-        if isinstance(error, NoRule) and self.run.young:
+        if self.run.voided_by(error):
             return str(error)
         if len(collector.recorder):
             collector.collect()
@@ -203,3 +203,16 @@ class Loop:
             "run": str(self.folder.path),
             "diagnosis": diagnose(self.latest | result),
         }
+
+
+def _agents_row(given: Any) -> dict[str, Any]:
+    """An agent's figures as plain values, under names that do not hide the run's own."""
+    if not isinstance(given, Mapping | None):
+        raise AgogError(f"an agent's figures must be a dict by name, or None, not {given!r:.60}")
+    row = {}
+    for name, value in (given or {}).items():
+        single = hasattr(value, "item") and math.prod(getattr(value, "shape", ())) == 1
+        if not isinstance(plain := value.item() if single else value, int | float | str | None):
+            raise AgogError(f"the agent's figure {name!r} must be one number, not {value!r:.60}")
+        row[f"agent/{name}" if name in RUNS_FIGURES else str(name)] = plain
+    return row

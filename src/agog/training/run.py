@@ -9,6 +9,7 @@ from typing import Any
 from agog.checkpoint import naming
 from agog.checkpoint.run_folder import RunFolder
 from agog.envs.success import NoRule
+from agog.errors import AgogError
 from agog.training.building import Run
 from agog.training.config import Limits, RunConfig
 from agog.training.loop import Loop, Watcher
@@ -36,13 +37,15 @@ def train(
     if out is not None:
         group.from_leader(RunFolder(out).check_unused)
     claimed: list[RunFolder] = []
+    loop = None  # until then, a folder in `claimed` may be another run's
     try:
         with ExitStack() as stack:
             run = Run(config, stack, group)
-            return Loop(run, RunFolder(group.from_leader(claim)), watch).drive()
-    except NoRule:
-        # Only episodes can show this mistake. The mended command should find the folder free.
-        if claimed and run.young:
+            loop = Loop(run, RunFolder(group.from_leader(claim)), watch)
+            return loop.drive()
+    except AgogError as error:
+        # The mended command should find the folder free.
+        if claimed and loop is not None and run.voided_by(error):
             claimed[0].discard()
         raise
 
