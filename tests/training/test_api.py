@@ -422,6 +422,7 @@ def test_evaluation_keeps_the_runs_workers():
         patch.syspath_prepend(Path.cwd())
         run = agog.train("solo:Solo", workers=2, **QUICK | {"num_envs": 2})
         assert agog.evaluate(run.path, episodes=4) and agog.evaluate(run.path, Cue(), 2)
+    assert agog.train(Cue(), resume=run.path, steps=300).summary["steps"] >= 300
 
 
 def test_a_resume_says_why_it_took_no_step_and_keeps_no_refused_rule(caplog):

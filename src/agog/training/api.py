@@ -154,6 +154,8 @@ def _resumed(options: Mapping[str, Any], group: ProcessGroup) -> RunConfig:
         config = replace(config, backend="auto")
     _refuse(_differing(fixed, {**vars(config), **vars(config.task)}))
     task = task_again(config.task, env, options.get("env_kwargs"))
+    if config.workers and not task.suits_workers:  # it is now given already made
+        config = replace(config, workers=0)
     return replace(config, task=task).given_again({k: options[k] for k in PARTS if k in options})
 
 
