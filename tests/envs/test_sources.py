@@ -58,9 +58,12 @@ def test_a_description_rebuilds_a_named_task_and_asks_for_any_other():
     named = Task.of("gymnasium.envs.classic_control:CartPoleEnv", {"sutton_barto_reward": True})
     again = Task(**json.loads(json.dumps(named.describe())))
     assert again == named and isinstance(again.make().unwrapped, CartPoleEnv)
-    for task in (Task.of(CartPoleEnv), Task.of("FrozenLake-v1", {"desc": np.array([["S", "G"]])})):
+    for task, message in (
+        (Task.of(CartPoleEnv), "Give it again"),
+        (Task.of("FrozenLake-v1", {"desc": np.array([["S", "G"]])}), "'desc'.*env_kwargs again"),
+    ):
         assert not task.named and task.make()
-        with pytest.raises(AgogError, match="Give it again"):
+        with pytest.raises(AgogError, match=message):
             Task(**json.loads(json.dumps(task.describe()))).make()
 
 
