@@ -39,7 +39,7 @@ def test_truncation_bootstraps_termination_does_not_and_fillers_cut_the_sum():
 
 def published_loss(logits, allowed, means, deviation, values, batch, settings):
     """The paper's loss and our shortfall, from PyTorch's own distributions, a step at a time."""
-    objectives = []
+    objectives, shortfalls = [], []
     for row, (discrete, continuous, old, advantage, target, valid) in enumerate(
         zip(*batch, strict=True)
     ):
@@ -61,6 +61,8 @@ def published_loss(logits, allowed, means, deviation, values, batch, settings):
             - settings.value_weight * (values[row] - target) ** 2
         )
         objectives.append(objective * valid)
+        shortfalls += below
+    assert not shortfalls or 0 < (torch.cat(shortfalls) > 0).float().mean() < 1
     return -torch.stack(objectives).mean()
 
 
@@ -94,7 +96,7 @@ def test_the_loss_is_the_published_one(choices, reals):
     for got, wanted in zip(
         *(torch.autograd.grad(loss, used) for loss in (ours, theirs)), strict=True
     ):
-        assert (got - wanted).norm() <= 1e-4 * wanted.norm() > 0
+        assert got.norm() > 0.01 and (got - wanted).norm() <= 1e-4 * wanted.norm()
 
 
 def rows_of(folder, steps=2048, **overrides):
