@@ -79,7 +79,7 @@ class Agent(Stateful):
         self.setup, self.settings, self.rng = setup, setup.settings, setup.rng
 
     @classmethod
-    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
+    def defaults(cls, observations: Layout, actions: Layout) -> Mapping[str, Any]:
         """Return the settings that follow from the spaces. Raise if they cannot be served."""
         return {}
 

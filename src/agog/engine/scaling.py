@@ -43,9 +43,8 @@ class BonusScaler(Stateful):
     def __init__(self, least: float) -> None:
         self.least, self.count, self.oldest = least, 0, 0
         self.size = self.toll = 0.0
-        self.intrinsic_mean = self.intrinsic_mean_square = self.cost = self.prize = self.wins = (
-            self.ends
-        ) = 0.0
+        self.intrinsic_mean = self.intrinsic_mean_square = 0.0
+        self.cost = self.prize = self.wins = self.ends = 0.0
 
     def normalise(self, intrinsic: np.ndarray, steps: Steps) -> np.ndarray:
         """Centre the pay, so that it gives no reason to shun a goal, and bring it to size 1.

@@ -124,7 +124,7 @@ class Run:
             chosen = {**chosen, "num_envs": fixed}
 
         def settings_for(*layouts: Layout) -> Any:
-            defaults = kind.defaults(*layouts, curious=config.reward != "none")
+            defaults = kind.defaults(*layouts)
             settings = configure(kind.Settings, {**defaults, **chosen})
             # A stored network keeps its shape, whatever a new one would get.
             return kind.sized(*layouts, settings, chosen if state is None else asdict(settings))

@@ -102,8 +102,8 @@ class Think(ppo.PPO):
         self.experience = Experience(shapes[0].pooled(), shapes[1], self.rng)
 
     @classmethod
-    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
-        return {}
+    def defaults(cls, observations: Layout, actions: Layout) -> Mapping[str, Any]:
+        return {}  # not PPO's lower rate for continuous actions, which was chosen for its network
 
     @classmethod
     def sized(

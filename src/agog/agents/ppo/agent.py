@@ -217,7 +217,7 @@ class PPO(Agent):
         return Actor(self, num_envs, rng, greedy)
 
     @classmethod
-    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
+    def defaults(cls, observations: Layout, actions: Layout) -> Mapping[str, Any]:
         return {"learning_rate": CONTINUOUS_LEARNING_RATE} if actions.shape.reals else {}
 
     @classmethod

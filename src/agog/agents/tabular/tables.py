@@ -40,7 +40,7 @@ class TableAgent(Agent):
         return numbering.pairs
 
     @classmethod
-    def defaults(cls, observations: Layout, actions: Layout, curious: bool) -> Mapping[str, Any]:
+    def defaults(cls, observations: Layout, actions: Layout) -> Mapping[str, Any]:
         numbering = Numbering(observations.shape, actions.shape)
         if not numbering.exists:
             raise AgogError(
